@@ -1,0 +1,6 @@
+"""Diagrams: their nodes, their numbers and their meaning."""
+
+from uidjax.model.diagram import Diagram
+from uidjax.model.node import Node, chance, decision, observable, utility
+
+__all__ = ["Diagram", "Node", "chance", "decision", "observable", "utility"]

@@ -1,0 +1,102 @@
+"""Who waits for whom: when each decision may be made and each variable is seen.
+
+A set of decisions is an integer with one bit for each, numbered so that ancestors have lower bits.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from uidjax.errors import ModelError
+from uidjax.model.diagram import Diagram
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The partial order of a diagram. Variables are positions in `diagram.sorted_nodes`."""
+
+    decisions: tuple[int, ...]
+    """The variable that each bit stands for."""
+    waits: dict[int, int]
+    """For each decision and each variable that is ever seen, all the decisions that come before it."""
+    parts: tuple[int, ...]
+    """The decisions of each part of the diagram that no arc connects with the rest."""
+    part_of: tuple[int, ...]
+    """For each variable, the position of its part in `parts`."""
+
+    def latest(self, decisions: int) -> Iterator[int]:
+        """The bits of those decisions in a set that no other decision of the set waits for."""
+        while decisions:
+            bit = decisions.bit_length() - 1
+            yield bit
+            decisions &= ~(self.waits[self.decisions[bit]] | 1 << bit)
+
+
+def timing_of(diagram: Diagram) -> Timing:
+    """Works out the partial order, and refuses a diagram that does not say who knows what."""
+    nodes = diagram.sorted_nodes
+    position = {node.name: variable for variable, node in enumerate(nodes)}
+    parents = [[position[name] for name in node.parents] for node in nodes]
+    decisions = tuple(variable for variable, node in enumerate(nodes) if node.kind == "decision")
+    own_bit = {variable: 1 << bit for bit, variable in enumerate(decisions)}
+
+    ancestors = [0] * len(nodes)
+    for variable, its_parents in enumerate(parents):
+        for parent in its_parents:
+            ancestors[variable] |= ancestors[parent] | own_bit.get(parent, 0)
+    waits = {v: ancestors[v] for v, node in enumerate(nodes) if node.kind in ("decision", "observable")}
+
+    part_of = _connected_parts(parents)
+    parts = [0] * (max(part_of, default=-1) + 1)
+    for variable in decisions:
+        parts[part_of[variable]] |= own_bit[variable]
+
+    informed: dict[int, list[int]] = {}
+    for variable in decisions:
+        for parent in parents[variable]:
+            if nodes[parent].kind == "chance":
+                informed.setdefault(parent, []).append(variable)
+    onwards = _decisions_onwards(parents, own_bit) if informed else []
+    for variable, readers in informed.items():
+        unaware = parts[part_of[variable]]
+        for reader in readers:
+            unaware &= ~onwards[reader]
+        for reader in readers:
+            if unordered := unaware & ~ancestors[reader]:
+                other = decisions[unordered.bit_length() - 1]
+                raise _who_knows_what(nodes[variable].name, nodes[reader].name, nodes[other].name)
+        waits[variable] = unaware
+    return Timing(decisions, waits, tuple(parts), tuple(part_of))
+
+
+def _decisions_onwards(parents: Sequence[Sequence[int]], own_bit: dict[int, int]) -> list[int]:
+    """For each variable, the decisions among itself and its descendants."""
+    onwards = [own_bit.get(variable, 0) for variable in range(len(parents))]
+    for variable in reversed(range(len(parents))):
+        for parent in parents[variable]:
+            onwards[parent] |= onwards[variable]
+    return onwards
+
+
+def _connected_parts(parents: Sequence[Sequence[int]]) -> list[int]:
+    neighbours = [list(its_parents) for its_parents in parents]
+    for variable, its_parents in enumerate(parents):
+        for parent in its_parents:
+            neighbours[parent].append(variable)
+    part_of, count = [-1] * len(parents), 0
+    for start in range(len(parents)):
+        if part_of[start] < 0:
+            stack = [start]
+            while stack:
+                if part_of[variable := stack.pop()] < 0:
+                    part_of[variable] = count
+                    stack += neighbours[variable]
+            count += 1
+    return part_of
+
+
+def _who_knows_what(seen: str, reader: str, other: str) -> ModelError:
+    return ModelError(
+        f"The diagram does not say whether decision {other!r} knows {seen!r}: {reader!r} knows it, and no path "
+        f"puts {other!r} before {reader!r}. Add an arc from {seen!r} to {other!r} or between the two decisions, "
+        f"give --order (such as --order {other},{reader}), or make {seen!r} observable."
+    )
