@@ -1,0 +1,77 @@
+"""The native format: JSON that holds everything a diagram does."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from uidjax.errors import ModelError, listing, suggest
+from uidjax.formats.json_text import read_json
+from uidjax.formats.numbers import render_numbers
+from uidjax.model import Diagram, Node
+
+VERSION = "uidjax-1"
+FILE_KEYS = ("format", "nodes", "$schema")
+NODE_KEYS = ("name", "kind", "states", "parents", "table", "cost")
+# Nesting helps a person to read a table, but slows down loading one that nobody would read.
+MOST_NESTED_ENTRIES = 1000
+
+
+def read(path: Path) -> Diagram:
+    document = read_json(path)
+    outline = f'A model looks like {{"format": "{VERSION}", "nodes": [...]}}.'
+    if not isinstance(document, dict):
+        raise ModelError(f"The file does not hold a JSON object. {outline}")
+    if "GumJsonVersion" in document:
+        raise ModelError("This is pyAgrum's JSON. Give the file the extension .jgum.")
+    _check_keys(document, FILE_KEYS, "The file")
+    if document.get("format") != VERSION:
+        found = f"the format {document['format']!r}" if "format" in document else "no 'format'"
+        raise ModelError(f"The file has {found}. {outline}")
+    if not isinstance(document.get("nodes"), list):
+        raise ModelError(f"The file has no list of 'nodes'. {outline}")
+    return Diagram(_node(entry, position) for position, entry in enumerate(document["nodes"], 1))
+
+
+def render(diagram: Diagram, path: Path) -> dict[Path, Iterable[str]]:
+    return {path: _pieces(diagram)}
+
+
+def _node(entry: Any, position: int) -> Node:
+    if not isinstance(entry, dict):
+        raise ModelError(f'Node number {position} is not an object like {{"name": "Rain", "kind": "chance", ...}}.')
+    owner = f"Node {entry['name']!r}" if "name" in entry else f"Node number {position}"
+    _check_keys(entry, NODE_KEYS, owner)
+    for key in ("name", "kind"):
+        if key not in entry:
+            raise ModelError(f"{owner} has no {key!r}. Every node needs a name and a kind.")
+    right, wrong = ("cost", "table") if entry["kind"] == "decision" else ("table", "cost")
+    node = Node(entry["name"], entry["kind"], entry.get("states", ()), entry.get("parents", ()), entry.get(right))
+    if wrong in entry:
+        raise ModelError(
+            f"{owner} has a {wrong!r}, which its kind {node.kind!r} does not take. Did you mean {right!r}?"
+        )
+    return node
+
+
+def _check_keys(entry: dict[str, Any], known: Sequence[str], owner: str) -> None:
+    for key in entry:
+        if key not in known:
+            hint = suggest(key, known, f"The keys are {listing(known)}.")
+            raise ModelError(f"{owner} has the unknown key {key!r}. {hint}")
+
+
+def _pieces(diagram: Diagram) -> Iterator[str]:
+    yield f'{{"format": "{VERSION}", "nodes": ['
+    for position, node in enumerate(diagram):
+        fields = {"name": node.name, "kind": node.kind, "states": node.states, "parents": node.parents}
+        yield ",\n  " if position else "\n  "
+        yield json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False).removesuffix("}")
+        if node.kind != "decision" or node.table.any():
+            yield ', "cost": ' if node.kind == "decision" else ', "table": '
+            if node.table.size <= MOST_NESTED_ENTRIES:
+                yield json.dumps(node.table.tolist())
+            else:
+                yield from ("[", *render_numbers(node.table, ","), "]")
+        yield "}"
+    yield "\n]}\n"
