@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from uidjax.errors import ModelError, suggest
-from uidjax.formats.files import replace_files
 from uidjax.model import Diagram
 
 __all__ = ["READERS", "WRITERS", "from_pyagrum", "read", "to_pyagrum", "write"]
@@ -33,6 +32,8 @@ def read(path: str | os.PathLike[str]) -> Diagram:
 
 def write(diagram: Diagram, path: str | os.PathLike[str]) -> None:
     """Saves a diagram in the format of the extension. A failure leaves an existing file as it was."""
+    from uidjax.formats.files import replace_files
+
     path = Path(path)
     with _failures_naming(path):
         replace_files(_format_of(path, WRITERS, "writes").render(diagram, path))

@@ -1,34 +1,45 @@
 """Text from the disk, and text to it."""
 
+import math
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import any_specified_encoding
 
 from uidjax.errors import ModelError, suggest
 from uidjax.formats.limits import MOST_BYTES
 
-# In order of preference: nearly any bytes are valid in the last two.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
-
 
 def read_text(path: Path) -> str:
     """A file's text, without its byte-order mark."""
-    from charset_normalizer import from_bytes
-
     if not path.exists():
         raise ModelError(f"There is no such file. {suggest(path.name, _names_beside(path), 'Check the path.')}")
     if (size := path.stat().st_size) > MOST_BYTES:
         raise ModelError(f"The file has {size:,} bytes, which is past the limit of {MOST_BYTES:,}.")
-    # No threshold is reached: a model file is not prose, and must not be rejected for looking unlike it.
-    readings = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=float("inf"), steps=1, chunk_size=64)
-    reading = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default="")
-    text = str(reading)
+    data = path.read_bytes()
+    # In order of preference, since nearly any bytes are valid in the later ones. XML may declare its own.
+    encodings = ["utf_8", "utf_16", any_specified_encoding(data, search_zone=100) or "cp1252", "latin_1"]
+    # A model file is not prose, and must not be rejected for looking unlike it.
+    readings = from_bytes(data, cp_isolation=encodings, preemptive_behaviour=False, threshold=math.inf, chunk_size=32)
+    text = str(min(readings, key=lambda reading: encodings.index(reading.encoding), default=""))
     if not text or text.isspace():
         raise ModelError("The file is empty. Save the model again.")
     if "\0" in text:
         raise ModelError("The file is not text in UTF-8, Latin-1 or UTF-16 with a byte-order mark. Save it as UTF-8.")
     return text
+
+
+@contextmanager
+def at_line(line: Callable[[], int]) -> Iterator[None]:
+    """Puts a line number before any error. It is counted only then."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"Line {line()}: {error}") from None
 
 
 def replace_files(contents: Mapping[Path, Iterable[str]]) -> None:

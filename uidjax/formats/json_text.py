@@ -8,12 +8,13 @@ from typing import Any
 from uidjax.errors import ModelError
 from uidjax.formats.files import read_text
 from uidjax.formats.limits import nested_too_deeply
+from uidjax.formats.numbers import float_parser
 
 
 def read_json(path: Path) -> Any:
     text = read_text(path)
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_float=float_parser(text))
     except json.JSONDecodeError as error:
         is_cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
         hint = (

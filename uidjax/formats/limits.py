@@ -19,12 +19,16 @@ class Allowance:
     entries: int = MOST_ENTRIES
     states: int = MOST_COUNTED_STATES
 
-    def take_table(self, name: str, shape: Iterable[int]) -> None:
-        self.entries -= math.prod(shape)
-        if self.entries < 0:
+    def would_allow(self, name: str, shape: Iterable[int]) -> int:
+        """The number of entries in a table, unless that is too many."""
+        if (entries := math.prod(shape)) > self.entries:
             raise ModelError(
                 f"Node {name!r} takes the tables past the limit of {MOST_ENTRIES:,} entries. Give it fewer parents."
             )
+        return entries
+
+    def take_table(self, name: str, shape: Iterable[int]) -> None:
+        self.entries -= self.would_allow(name, shape)
 
     def take_states(self, name: str, count: int) -> None:
         self.states -= max(count, 0)

@@ -1,7 +1,9 @@
 """Long lists of numbers, read and written in bulk."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -9,6 +11,17 @@ from uidjax.errors import ModelError
 
 NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _CHUNK = 2**16
+_LONG_TEXT = 2**16
+
+
+def float_parser(text: str) -> Callable[[str], float]:
+    """`float`, or for a long text an equally exact one that is several times faster but has to be imported."""
+    if len(text) > _LONG_TEXT:
+        with suppress(ImportError):
+            import fastnumbers
+
+            return fastnumbers.float
+    return float
 
 
 def parse_numbers(text: str, where: str, first_line: int | None = None) -> np.ndarray:
@@ -17,9 +30,10 @@ def parse_numbers(text: str, where: str, first_line: int | None = None) -> np.nd
     >>> parse_numbers("1 .5 -2E3", "the table").tolist()
     [1.0, 0.5, -2000.0]
     """
-    pieces = (piece[0].split() for piece in re.finditer(rf"(?s).{{1,{16 * _CHUNK}}}\S*", text))
+    to_float = float_parser(text)
+    pieces = (piece[0].split() for piece in re.finditer(rf"(?s).{{1,{_LONG_TEXT}}}\S*", text))
     try:
-        return np.concatenate([np.empty(0), *(np.array(words, dtype=np.float64) for words in pieces)])
+        return np.fromiter(map(to_float, chain.from_iterable(pieces)), dtype=np.float64)
     except ValueError:
         word = next(word for word in re.finditer(r"\S+", text) if not re.fullmatch(NUMBER, word[0]))
     line = "" if first_line is None else f"Line {first_line + text.count(chr(10), 0, word.start())}: "

@@ -1,0 +1,154 @@
+"""ELV, the format of Elvira."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyparsing as pp
+
+from uidjax.errors import ModelError, listing
+from uidjax.formats.blocks import Block, Syntax, parse, properties_of, unquoted
+from uidjax.formats.files import read_text
+from uidjax.formats.network import Network, bayesian_network
+from uidjax.formats.numbers import parse_numbers
+from uidjax.formats.super_values import Combination, uncombined
+from uidjax.model import Diagram, Node
+from uidjax.model.node import Kind
+
+GRAPHS = ("idiagram", "id-with-svnodes", "uid")
+KINDS: dict[str, Kind] = {"chance": "chance", "decision": "decision", "utility": "utility", "super-value": "utility"}
+SYNTAX = Syntax(
+    string=r'"[^"]*+"',
+    comment=r"//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)",
+    # Trees and logical expressions are read just far enough to be refused by name.
+    odd_value=r"(?i:[\w-]*(?:tree|expression|set))\s*\([\s\S]*?\)\s*(?=;)",
+)
+_STATEMENT = SYNTAX.property | SYNTAX.block(SYNTAX.body | pp.Suppress(";"))
+GRAMMAR = SYNTAX.header + pp.Suppress("{") - pp.ZeroOrMore(_STATEMENT) - SYNTAX.close
+
+
+def read(path: Path) -> Diagram:
+    header, *statements = parse(GRAMMAR, SYNTAX.without_comments(read_text(path)))
+    graph = re.split(r'[\s"]', str(header).strip().lower())[0]
+    if graph == "bnet":
+        raise bayesian_network()
+    if graph not in GRAPHS:
+        raise ModelError(f"The graph is of the kind {graph[:40]!r}. Only {listing(GRAPHS)} are supported.")
+    settings = dict(properties_of([found for found in statements if isinstance(found, re.Match)]))
+    blocks = _by_keyword([block for block in statements if isinstance(block, Block)])
+
+    network = Network()
+    for block, words in blocks["node"]:
+        with block.at():
+            _declare(network, block, words, settings.get("default node states", ""), graph == "uid")
+    # Functions go first: a canonical model's pieces look like tables, and only its function says what they are.
+    for block, words in sorted(blocks["relation"], key=lambda entry: _form(entry[0]) != "function"):
+        with block.at():
+            _define(network, block, words[0], words[1:])
+    for block, words in blocks["link"]:
+        with block.at():
+            if len(words) != 2 or block.get("directed", "true").lower() != "true":
+                raise ModelError(f"{block.header[:80]!r} must be a directed link between two nodes: 'link A B;'.")
+            network.link(words[:1], words[1])
+    if graph == "uid":
+        network.check_hidden_nodes_inform_nobody()
+    _check_one_objective(network)
+    return network.diagram()
+
+
+def _by_keyword(blocks: Sequence[Block]) -> dict[str, list[tuple[Block, list[str]]]]:
+    sorted_blocks = defaultdict(list)
+    for block in blocks:
+        words = [unquoted(word) for word in SYNTAX.words(block.header)]
+        if len(words) < 2 or words[0].lower() not in ("node", "link", "relation"):
+            with block.at():
+                raise ModelError(f"Expected a node, a link or a relation, but found {block.header[:80]!r}.")
+        sorted_blocks[words[0].lower()].append((block, words[1:]))
+    return sorted_blocks
+
+
+def _declare(network: Network, block: Block, words: Sequence[str], default_states: str, is_uid: bool) -> None:
+    name, word = words[0], unquoted(block.get("kind-of-node", "chance")).lower()
+    if word not in KINDS:
+        raise ModelError(f"Node {name!r} is of the kind {word!r}. Only {listing(KINDS)} are supported.")
+    kind = KINDS[word]
+    for variable_type in (*words[1:], block.get("type-of-variable", "finite-states")):
+        if kind != "utility" and variable_type.lower() != "finite-states":
+            raise ModelError(f"Node {name!r} is {variable_type}, which only a utility may be. Give it finite states.")
+    if is_uid and kind == "chance" and block.get("comment") != '"h"':
+        kind = "observable"
+    network.declare(name, kind, [unquoted(state) for state in SYNTAX.words(block.get("states", default_states))])
+
+
+def _form(block: Block) -> str:
+    return re.split(r"[\s(]", block.get("values"), maxsplit=1)[0].lower()
+
+
+def _define(network: Network, block: Block, name: str, parents: Sequence[str]) -> None:
+    if block.get("kind-of-relation").lower() == "constraint":
+        raise ModelError(f"The relation of {name!r} is a constraint, which is not supported. Use a utility instead.")
+    if block.get("active", "true").lower() != "true":
+        raise ModelError(f"The relation of {name!r} is not active. Remove it, or make it active.")
+    form = _form(block)
+    inside = block.get("values")[len(form) :].strip()
+    if form == "function":
+        function = inside.partition("(")[0].strip()
+        if function.lower() not in ("sum", "product"):
+            raise ModelError(f"Node {name!r} has the function {function!r}. Only Sum and Product are supported.")
+        network.combine(name, Combination(parents, is_product=function.lower() == "product"))
+    elif form in ("table", "generalizedtable"):
+        if not (inside.startswith("(") and inside.endswith(")")):
+            raise ModelError(f"The table of {name!r} must stand in parentheses.")
+        numbers = _keyed(network, name, parents, inside[1:-1]) if "[" in _bare(inside) else _flat(network[name], inside)
+        network.set_numbers(name, parents, numbers, "node slowest")
+    elif form:
+        raise ModelError(f"Node {name!r} has values of the form {form[:40]!r}, which is not supported. Use a table.")
+
+
+def _bare(table: str) -> str:
+    """A flat table without its notes for sensitivity analysis."""
+    return re.sub(r'\|\s*(?:range\s*\([^()]*\)|"[^"]*")', " ", table)
+
+
+def _flat(node: Node, table: str) -> np.ndarray:
+    text = _bare(table)[1:-1].replace(",", " ")
+    numbers = parse_numbers(text.replace("#", " 0 "), f"the table of {node.name!r}")
+    if "#" in text and node.is_random and numbers.size % len(node.states) == 0:
+        is_rest = np.array([word == "#" for word in text.replace("#", " # ").split()]).reshape(len(node.states), -1)
+        if is_rest.sum(axis=0).max() > 1:
+            raise ModelError(f"The table of {node.name!r} has two '#' in one distribution. Write one as a number.")
+        columns = numbers.reshape(is_rest.shape)
+        return np.where(is_rest, np.maximum(1 - columns.sum(axis=0), 0), columns)
+    if "#" in text and not node.is_random:
+        raise ModelError(f"The table of {node.name!r} has a '#', which only a probability may be. Write a number.")
+    return numbers
+
+
+def _keyed(network: Network, name: str, parents: Sequence[str], table: str) -> np.ndarray:
+    """Entries such as `[yes, low] = 0.1`, in the order of a flat table. Those left out are 0."""
+    axes = [network[axis] for axis in (name, *parents) if network[axis].kind != "utility"]
+    numbers = np.zeros(network.allowance.would_allow(name, [len(axis.states) for axis in axes]))
+    before, *parts = re.split(r'\[((?:"[^"]*+"|[^\]\["])*+)\]\s*=', table)
+    values = parse_numbers(" ".join([before, *parts[1::2]]).replace(",", " "), f"the table of {name!r}")
+    if before.strip() or not all(len(part.replace(",", " ").split()) == 1 for part in parts[1::2]):
+        raise ModelError(f"The table of {name!r} must have one number after each key, as in '[yes, low] = 0.1'.")
+    for key, value in zip(parts[::2], values):
+        if len(words := SYNTAX.words(key)) != len(axes):
+            raise ModelError(f"The key [{key}] of {name!r} needs a state for each of {listing(a.name for a in axes)}.")
+        position = 0
+        for axis, word in zip(axes, words):
+            is_index = re.fullmatch("[0-9]{1,9}", word) and int(word) < len(axis.states)
+            position = position * len(axis.states) + (int(word) if is_index else axis.index(unquoted(word)))
+        numbers[position] = value
+    return numbers
+
+
+def _check_one_objective(network: Network) -> None:
+    utilities = (name for name, node in network.nodes.items() if node.kind == "utility")
+    if network.combinations and len(last := uncombined(utilities, network.combinations)) > 1:
+        raise ModelError(
+            f"With super-value nodes, one node must combine all utilities, but {listing(last)} have no child. "
+            "Add a Sum over them."
+        )

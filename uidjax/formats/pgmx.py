@@ -1,0 +1,99 @@
+"""PGMX, OpenMarkov's ProbModelXML: influence diagrams and decision analysis networks."""
+
+from pathlib import Path
+
+from uidjax.errors import ModelError, listing
+from uidjax.formats.network import Network, bayesian_network
+from uidjax.formats.numbers import parse_numbers
+from uidjax.formats.pgmx_links import add_links
+from uidjax.formats.pgmx_potentials import add_potential, names_in
+from uidjax.formats.xml_text import Element, at, attribute, child, read_xml
+from uidjax.model import Diagram
+
+TYPES = ("InfluenceDiagram", "DAN")
+DYNAMIC_TYPES = ("MID", "MPAD", "DynamicLIMID", "DBN", "MDP", "POMDP", "DEC_POMDP")
+ROLES = ("chance", "decision", "utility")
+OPTIONS = "InferenceOptions/MulticriteriaOptions"
+
+
+def read(path: Path) -> Diagram:
+    root = read_xml(path, "ProbModelXML")
+    body = child(root, "ProbNet")
+    _check_type(attribute(body, "type"))
+    _check_options(root)
+    is_dan = body.get("type") == "DAN"
+    network = Network()
+    for variable in body.iterfind("Variables/Variable"):
+        with at(variable):
+            _declare(network, variable, is_dan)
+    for potential in body.iterfind("Potentials/Potential"):
+        with at(potential):
+            add_potential(network, potential)
+    add_links(network, body.findall("Links/Link"), is_dan)
+    scales = _scales(root)
+    _check_combined_scales(network, scales)
+    return network.diagram(scales)
+
+
+def _check_type(kind: str) -> None:
+    if kind == "BayesianNetwork":
+        raise bayesian_network()
+    if kind not in TYPES:
+        reason = "has limited memory" if kind == "LIMID" else "is not supported"
+        reason = "is dynamic: it has time slices" if kind in DYNAMIC_TYPES else reason
+        raise ModelError(f"The network's type {kind} {reason}. uidjax reads the types {listing(TYPES)}.")
+
+
+def _check_options(root: Element) -> None:
+    for policy in root.iterfind(".//Policies/Potential"):
+        with at(policy):
+            owner = listing(names_in(policy, "Variables/Variable")[:1])
+            raise ModelError(f"A policy is imposed on decision {owner}, which is not supported. Remove the policy.")
+    if root.findtext(f".//{OPTIONS}/SelectedAnalysisType", "").strip() == "COST_EFFECTIVENESS":
+        raise ModelError("A cost-effectiveness analysis is selected, which has no single MEU. Select unicriterion.")
+    for finding in root.xpath("(.//Evidence/EvidenceCase)[1]/Finding"):
+        with at(finding):
+            raise ModelError(
+                f"The first evidence case has a finding for {finding.get('variable')!r}. "
+                "Remove it from the file, and give it with --evidence."
+            )
+
+
+def _declare(network: Network, variable: Element, is_dan: bool) -> None:
+    name, role = attribute(variable, "name"), variable.get("role")
+    if "timeSlice" in variable.attrib:
+        raise ModelError(f"Node {name!r} has a time slice, and dynamic networks are not supported. Expand the network.")
+    if role not in ROLES:
+        raise ModelError(f"Node {name!r} has the role {role!r}. Use one of {listing(ROLES)}.")
+    if role != "utility" and variable.get("type") not in ("finiteStates", "discretized"):
+        raise ModelError(
+            f"Node {name!r} is {variable.get('type')}, which only a utility may be. Give it finite states."
+        )
+    is_seen = is_dan and role == "chance" and variable.find("AlwaysObserved") is not None
+    network.declare(name, "observable" if is_seen else role, names_in(variable, "States/State"))
+
+
+def _scales(root: Element) -> dict[str, float]:
+    """The factor of each utility whose criterion has one."""
+    factors = {}
+    for scale in root.iterfind(f".//{OPTIONS}/Unicriterion/Scales/Scale"):
+        with at(scale):
+            criterion = attribute(scale, "Criterion")
+            numbers = parse_numbers(attribute(scale, "Value"), f"the scale of {criterion!r}")
+            if numbers.size != 1:
+                raise ModelError(f"The scale of {criterion!r} must be one number.")
+            factors[criterion] = numbers.item()
+    return {
+        criterion.getparent().get("name"): factors.get(criterion.get("name"), 1.0)
+        for criterion in root.iterfind("ProbNet/Variables/Variable/Criterion")
+    }
+
+
+def _check_combined_scales(network: Network, scales: dict[str, float]) -> None:
+    """OpenMarkov scales before combining in some analyses and after it in others, so the scales must agree."""
+    for name, combination in network.combinations.items():
+        for parent in combination.parents:
+            if parent in scales and scales[parent] != scales.get(name, 1.0):
+                raise ModelError(
+                    f"Node {name!r} combines {parent!r}, whose criterion has another scale. Give both one criterion."
+                )
