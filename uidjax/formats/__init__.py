@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from uidjax.errors import ModelError, suggest
+from uidjax.formats.limits import nested_too_deeply
 from uidjax.model import Diagram
 
 __all__ = ["READERS", "WRITERS", "from_pyagrum", "read", "to_pyagrum", "write"]
@@ -70,5 +71,7 @@ def _failures_naming(path: Path) -> Iterator[None]:
         yield
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None
+    except RecursionError:
+        raise ModelError(f"{path}: {nested_too_deeply()}") from None
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror or error}. Check the path and its permissions.") from None

@@ -22,7 +22,8 @@ def read_text(path: Path) -> str:
         raise ModelError(f"The file has {size:,} bytes, which is past the limit of {MOST_BYTES:,}.")
     data = path.read_bytes()
     # In order of preference, since nearly any bytes are valid in the later ones. XML may declare its own.
-    encodings = ["utf_8", "utf_16", any_specified_encoding(data, search_zone=100) or "cp1252", "latin_1"]
+    declared = any_specified_encoding(data, search_zone=100)
+    encodings = [name for name in ("utf_8", "utf_16", declared, "cp1252", "latin_1") if name]
     # A model file is not prose, and must not be rejected for looking unlike it.
     readings = from_bytes(data, cp_isolation=encodings, preemptive_behaviour=False, threshold=math.inf, chunk_size=32)
     text = str(min(readings, key=lambda reading: encodings.index(reading.encoding), default=""))

@@ -7,7 +7,6 @@ from typing import Any
 
 from uidjax.errors import ModelError
 from uidjax.formats.files import read_text
-from uidjax.formats.limits import nested_too_deeply
 from uidjax.formats.numbers import float_parser
 
 
@@ -16,7 +15,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(text, object_pairs_hook=_without_repeats, parse_float=float_parser(text))
     except json.JSONDecodeError as error:
-        is_cut_off = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        is_cut_off = text.find("}", error.pos) < 0 or error.msg.startswith("Unterminated")
         hint = (
             "The file seems to be cut off."
             if is_cut_off
@@ -24,8 +23,6 @@ def read_json(path: Path) -> Any:
         )
         problem = error.msg.removesuffix(" at").removesuffix(" starting")
         raise ModelError(f"Line {error.lineno}, column {error.colno}: not valid JSON ({problem}). {hint}") from None
-    except RecursionError:
-        raise nested_too_deeply() from None
     except ModelError:
         raise
     except ValueError:
