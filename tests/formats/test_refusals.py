@@ -143,3 +143,8 @@ def test_a_small_file_cannot_ask_for_a_huge_table(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
         assert "'Big' takes the tables past the limit" in refusal(tmp_path / name)
+
+
+def test_a_word_deep_in_a_long_table_is_found(tmp_path):
+    message = refusal(edited(tmp_path, "orchard.uai", "-3 0", "0.5\n" * 50_000 + "oops"))
+    assert message.startswith("Line 50020: 'oops'")

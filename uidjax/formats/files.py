@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,7 +57,7 @@ def replace_files(contents: Mapping[Path, Iterable[str]]) -> None:
                 stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():
-                shutil.copymode(target, draft)
+                draft.chmod(target.stat().st_mode)
         for target, draft in drafts.items():
             draft.replace(target)
     except UnicodeEncodeError as error:

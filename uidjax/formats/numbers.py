@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import chain
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +16,8 @@ _LONG_TEXT = 2**16
 
 
 def float_parser(text: str) -> Callable[[str], float]:
-    """`float`, or for a long text an equally exact one that is several times faster but has to be imported."""
-    if len(text) > _LONG_TEXT:
-        with suppress(ImportError):
-            import fastnumbers
-
-            return fastnumbers.float
-    return float
+    """The quickest `float` for the numbers in this text."""
+    return library.float if (library := _fast_library(text)) else float
 
 
 def parse_numbers(text: str, where: str, first_line: int | None = None) -> np.ndarray:
@@ -30,10 +26,10 @@ def parse_numbers(text: str, where: str, first_line: int | None = None) -> np.nd
     >>> parse_numbers("1 .5 -2E3", "the table").tolist()
     [1.0, 0.5, -2000.0]
     """
-    to_float = float_parser(text)
+    to_array = library.try_array if (library := _fast_library(text)) else partial(np.array, dtype=np.float64)
     pieces = (piece[0].split() for piece in re.finditer(rf"(?s).{{1,{_LONG_TEXT}}}\S*", text))
     try:
-        return np.fromiter(map(to_float, chain.from_iterable(pieces)), dtype=np.float64)
+        return np.concatenate([np.empty(0), *map(to_array, pieces)])
     except ValueError:
         word = next(word for word in re.finditer(r"\S+", text) if not re.fullmatch(NUMBER, word[0]))
     line = "" if first_line is None else f"Line {first_line + text.count(chr(10), 0, word.start())}: "
@@ -47,3 +43,13 @@ def render_numbers(table: np.ndarray, separator: str = " ") -> Iterator[str]:
     flat = table.reshape(-1)
     for start in range(0, flat.size, _CHUNK):
         yield (separator if start else "") + separator.join(map(repr, flat[start : start + _CHUNK].tolist()))
+
+
+def _fast_library(text: str) -> Any:
+    """As exact as `float` and much faster, but worth importing only for a long text. None where it is missing."""
+    if len(text) > _LONG_TEXT:
+        with suppress(ImportError):
+            import fastnumbers
+
+            return fastnumbers
+    return None
