@@ -1,0 +1,1 @@
+"""The one executor. It runs any plan, and knows nothing of how the plan was chosen."""

@@ -1,0 +1,122 @@
+"""Turns a sum of a product of many tables into steps."""
+
+import heapq
+from collections.abc import Collection, Sequence
+
+from uidjax.plan.ordering import Search, Tree
+from uidjax.plan.rates import MULTIPLY_ADDS_PER_MOVE, STEP_MOVES, TINY_WORK, TRIAL_MOVES
+from uidjax.plan.steps import SUM_PRODUCT, Builder, Op, Step, by_size
+
+SEARCH_SHARE = 0.25
+"""The search for an order stops once it has cost this share of the best order that it has found."""
+MOST_TRIALS = 1_500_000
+MOST_SEARCHED_TABLES = 1_000
+HOPELESS_MOVES = 2.0**54
+
+
+class Contractor:
+    """Plans contractions, and spends on each as much search as its size repays."""
+
+    def __init__(self, build: Builder, cap: int) -> None:
+        self.build = build
+        self.cap = cap
+        """Tables with more entries than this are avoided where that is cheap."""
+        self._trees: dict[tuple, Tree] = {}
+        self._trials_left = 6 * MOST_TRIALS
+
+    def contract(self, factors: Sequence[Step], summed: Collection[int]) -> Step:
+        """The product of the factors, summed over these variables."""
+        if len(factors) <= 2:
+            return self.build.step(SUM_PRODUCT, factors, summed)
+        quick, moves = self._by_buckets(factors, summed)
+        worth_searching = SEARCH_SHARE * min(moves, HOPELESS_MOVES) > 30 * len(factors) * TRIAL_MOVES
+        if not worth_searching or len(factors) > MOST_SEARCHED_TABLES or self._trials_left <= 0:
+            return quick
+        search = Search([factor.scope for factor in factors], frozenset(summed), self.build.sizes, self.cap)
+        return self._follow(self._best_tree(search), factors, search)
+
+    def fold(self, op: Op, operands: Sequence[Step], drop: Collection[int] = ()) -> Step:
+        """Combines tables, small ones first, and eliminates `drop` in the last step."""
+        build = self.build
+        if len(operands) <= 2 or (len(operands) < 32 and self._is_tiny(operands)):
+            return build.step(op, operands, drop)
+        rest = sorted(operands, key=by_size, reverse=True)
+        while len(rest) > 2:
+            small = rest.pop()
+            partner = min(rest[:-33:-1], key=lambda other: other.size * build.size(small.scope - other.scope))
+            rest.remove(partner)
+            rest.append(build.step(op, (small, partner)))
+            rest.sort(key=by_size, reverse=True)
+        return build.step(op, rest, drop)
+
+    def _is_tiny(self, operands: Sequence[Step]) -> bool:
+        return self.build.size(frozenset().union(*[operand.scope for operand in operands])) <= TINY_WORK
+
+    def _by_buckets(self, factors: Sequence[Step], summed: Collection[int]) -> tuple[Step, int]:
+        """Variable elimination, smallest bucket first, and its rough cost in moves."""
+        size = self.build.size
+        if len(factors) < 32 and self._is_tiny(factors):
+            return self.build.step(SUM_PRODUCT, factors, summed), 0
+        buckets: dict[int, list[Step]] = {variable: [] for variable in summed}
+        around: dict[int, set[int]] = {variable: set() for variable in summed}
+        for factor in factors:
+            for variable in factor.scope:
+                if variable in buckets:
+                    buckets[variable].append(factor)
+                    around[variable] |= factor.scope
+        weights = {variable: size(span) for variable, span in around.items()}
+        queue = sorted((weight, -variable) for variable, weight in weights.items())
+        alive, moves = dict.fromkeys(factors), 0
+        while queue:
+            weight, negated = heapq.heappop(queue)
+            if weights.get(-negated) != weight:
+                continue
+            bucket = [factor for factor in buckets[-negated] if factor in alive]
+            for factor in bucket:
+                del alive[factor]
+            touched = [variable for variable in around[-negated] if variable in weights]
+            for variable in touched:
+                buckets[variable] = [factor for factor in buckets[variable] if factor in alive]
+            drop = [variable for variable in touched if not buckets[variable]]
+            message = self.fold(SUM_PRODUCT, bucket, drop)
+            alive[message] = None
+            moves += weight + weight // MULTIPLY_ADDS_PER_MOVE + 2 * message.size + STEP_MOVES
+            for variable in touched:
+                if buckets[variable]:
+                    buckets[variable].append(message)
+                    span = around[variable]
+                    span |= message.scope
+                    span.difference_update(drop)
+                    weights[variable] = size(span)
+                    heapq.heappush(queue, (weights[variable], -variable))
+                else:
+                    del weights[variable]
+        result = self.fold(SUM_PRODUCT, list(alive))
+        return result, moves + 2 * result.size
+
+    def _best_tree(self, search: Search) -> Tree:
+        # Repeated stages have the same masks, and so share one search.
+        key = (*search.tables, search.output)
+        if key not in self._trees:
+            for moves, tree in search.trees():
+                self._trees[key] = tree
+                if moves > HOPELESS_MOVES:
+                    self._trials_left = 0
+                if search.effort >= min(SEARCH_SHARE * moves / TRIAL_MOVES, MOST_TRIALS, self._trials_left):
+                    break
+            self._trials_left -= search.effort
+        return self._trees[key]
+
+    def _follow(self, tree: Tree, factors: Sequence[Step], search: Search) -> Step:
+        """Builds a tree's steps, the larger operand first, so that few large tables are alive at once."""
+        order, stack = [], [len(tree.scopes) - 1]
+        while stack:
+            if (node := stack.pop()) >= tree.leaves:
+                order.append(node)
+                stack += sorted(tree.children[node], key=lambda child: -tree.scopes[child].bit_count())
+        steps = dict(enumerate(factors))
+        for node in reversed(order):
+            left, right = (steps[child] for child in tree.children[node])
+            drop = [variable for variable in left.scope | right.scope if not search.masks[variable] & tree.scopes[node]]
+            steps[node] = self.build.step(SUM_PRODUCT, (left, right), drop)
+        return steps[order[0]]

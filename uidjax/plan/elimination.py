@@ -1,0 +1,116 @@
+"""Variable elimination over the S-DAG, from the last decisions back to the first."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from uidjax.model.network import Network
+from uidjax.plan.knowledge import Knowledge
+from uidjax.plan.sdag import Branch, build_sdag
+from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, Plan
+from uidjax.plan.terms import MANY_TERMS, Term, Terms, joint_mass
+
+
+class Elimination:
+    """The steps that lead to a network's MEU, and those from which its strategy is read.
+
+    Rewards stay separate terms for as long as they can, and a term is touched only by decisions that influence it.
+    """
+
+    def __init__(self, network: Network, terms: Terms | None = None) -> None:
+        self.network = network
+        self.terms = terms or Terms(network)
+        self.sdag = build_sdag(network.names, network.timing)
+        self.stakes: dict[Branch, list[Term]] = {}
+        """For each branch, the terms that its decisions influence, given what is known before them."""
+        self.rivals: dict[int, list[Term]] = {}
+        """For each junction with a choice of branches, the part of each one's value in which they differ."""
+        self._patience = MANY_TERMS
+        self.total = self._eliminate()
+        """The MEU, or None if the network has no reward."""
+
+    def plan(self) -> Plan:
+        return self.terms.build.plan(*([self.total.step] if self.total else []))
+
+    def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
+        """Eliminates decisions between which nothing is seen, in the order that keeps the tables smallest."""
+        terms, left = list(terms), set(decisions)
+        while left:
+            decision = min(left, key=lambda d: self._span_size(terms, d)) if len(left) > 1 else min(left)
+            left.remove(decision)
+            if bucket := [term for term in terms if decision in term.step.scope]:
+                terms = [term for term in terms if decision not in term.step.scope]
+                terms.append(self.terms.best(bucket, [decision], knowledge))
+        return terms
+
+    def choose(self, rivals: Sequence[Term], knowledge: Knowledge) -> Term:
+        """The best of the branches' values, which share one mass."""
+        steps = list(dict.fromkeys(rival.step for rival in rivals))
+        return Term(self.terms.contractor.fold(MAX_OF_BRANCHES, steps), rivals[0].absorbed)
+
+    def _eliminate(self) -> Term | None:
+        joining, never_joining = self._rewards_by_decision()
+        futures: dict[int, list[Term]] = {}
+        for junction, branches in self.sdag.branches.items():
+            knowledge = self.terms.knowledge(junction)
+            options = [self._back_along(branch, futures[branch.after], joining, knowledge) for branch in branches]
+            future = self._merge(options, knowledge) if len(options) > 1 else options[0] if options else []
+            if len(future) > self._patience:
+                future = self.terms.shortened(future, knowledge)
+                self._patience = max(MANY_TERMS, 2 * len(future))
+            futures[junction] = future
+        start = self.terms.nothing_known()
+        values = self.terms.expectations(futures[0] + never_joining, start)
+        return Term(self.terms.contractor.fold(MAX_SUM, [term.step for term in values])) if values else None
+
+    def _rewards_by_decision(self) -> tuple[dict[int, list[tuple[int, Term]]], list[Term]]:
+        """Files each reward under the last decisions that it waits for, so that earlier stages never look at it."""
+        network, timing = self.network, self.network.timing
+        needs = network.inherited({v: waits | network.causes[v] for v, waits in timing.waits.items()})
+        joining: dict[int, list[tuple[int, Term]]] = {}
+        never_joining = []
+        for reward in network.rewards:
+            term, needed = Term(self.terms.table(reward)), 0
+            for variable in network.axes[reward]:
+                needed |= needs[variable]
+            for bit in timing.latest(needed):
+                joining.setdefault(timing.decisions[bit], []).append((needed, term))
+            if not needed:
+                never_joining.append(term)
+        return joining, never_joining
+
+    def _back_along(
+        self, branch: Branch, future: list[Term], joining: dict[int, list[tuple[int, Term]]], knowledge: Knowledge
+    ) -> list[Term]:
+        after, own, causes = branch.after, branch.after ^ branch.before, self.network.causes
+        fresh = {term: None for d in branch.decisions for needed, term in joining.get(d, ()) if needed | after == after}
+        touched, untouched = [], []
+        for term in (*future, *fresh):
+            for variable in term.step.scope:
+                if causes[variable] & own:
+                    touched.append(term)
+                    break
+            else:
+                untouched.append(term)
+        stakes = self.stakes[branch] = self.terms.expectations(touched, knowledge)
+        return untouched + self.maximise(stakes, branch.decisions, knowledge)
+
+    def _merge(self, options: list[list[Term]], knowledge: Knowledge) -> list[Term]:
+        counts = Counter([term for option in options for term in option])
+        common = [term for term in options[0] if counts[term] == len(options)]
+        if len(common) == len(options[0]):
+            return common
+        # A maximum over a term that still held a hidden variable would see that variable.
+        differing = [
+            self.terms.expectations([term for term in option if counts[term] < len(options)], knowledge)
+            for option in options
+        ]
+        absorbed = joint_mass(term for terms in differing for term in terms)
+        rivals = self.rivals[knowledge.made] = [
+            Term(self.terms.contractor.fold(MAX_SUM, self.terms.on_mass(terms, absorbed, knowledge)), absorbed)
+            for terms in differing
+        ]
+        return [*common, self.choose(rivals, knowledge)]
+
+    def _span_size(self, terms: Sequence[Term], decision: int) -> tuple[int, int]:
+        span = frozenset().union(*[term.step.scope for term in terms if decision in term.step.scope])
+        return self.terms.build.size(span), decision

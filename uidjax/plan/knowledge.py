@@ -1,0 +1,69 @@
+"""What is known at a junction, and which probability tables an expectation needs there."""
+
+from collections.abc import Iterable
+
+from uidjax.model.network import Network
+from uidjax.plan.steps import Scope
+
+
+class Knowledge:
+    """The state of information once a set of decisions has been made.
+
+    Every decision counts as known: one that is still to come is either the one being weighed, or out of reach.
+    `blind` is the moment before even the first observations.
+    """
+
+    def __init__(self, network: Network, soonest: list[list[int]], made: int, *, blind: bool = False) -> None:
+        self.network = network
+        self.made = made
+        self._soonest = [[]] * len(soonest) if blind else soonest
+        self._waits = {} if blind else network.timing.waits
+        self._decisions = network.decision_set
+
+    def knows(self, variable: int) -> bool:
+        waits = self._waits.get(variable)
+        return waits is not None and (variable in self._decisions or waits | self.made == self.made)
+
+    def informs(self, variable: int) -> bool:
+        """Whether a random variable is known or has a known descendant."""
+        made = self.made
+        for waits in self._soonest[variable]:  # noqa: SIM110 - a generator would double the time of this hot spot
+            if waits | made == made:
+                return True
+        return False
+
+    def requisite(self, unknown: Iterable[int], absorbed: Scope) -> tuple[set[int], set[int]]:
+        """The tables needed to average over these variables, and all the unknown variables that they bring in.
+
+        This is Shachter's Bayes ball, kept away from barren nodes and from tables that are `absorbed` already.
+        """
+        children, axes = self.network.children, self.network.axes
+        tables: set[int] = set()
+        summed = set(unknown)
+        stack = list(summed)
+        while stack:
+            variable = stack.pop()
+            for owner in (variable, *children[variable]):
+                if owner in tables or owner in absorbed or not (owner == variable or self.informs(owner)):
+                    continue
+                tables.add(owner)
+                for neighbour in axes[owner]:
+                    if neighbour not in summed and not self.knows(neighbour):
+                        summed.add(neighbour)
+                        stack.append(neighbour)
+        return tables, summed
+
+
+def soonest_evidence(network: Network) -> list[list[int]]:
+    """For each random variable, the least sets of decisions after which it or a descendant has been seen."""
+    waits, children = network.timing.waits, network.children
+    soonest: list[list[int]] = [[] for _ in network.names]
+    for variable in reversed(network.random):
+        candidates = [waits[variable]] if variable in waits else []
+        for child in children[variable]:
+            candidates += soonest[child]
+        least = soonest[variable]
+        for candidate in sorted(candidates):
+            if all(kept | candidate != candidate for kept in least):
+                least.append(candidate)
+    return soonest

@@ -1,0 +1,135 @@
+"""The normal form S-DAG: every order of decisions and observations that an optimal strategy may need.
+
+It follows sections 4 and 5 of Luque, Nielsen and Jensen's paper on unconstrained influence diagrams.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from uidjax.errors import TooLargeError
+from uidjax.model.diagram import Diagram
+from uidjax.model.timing import Timing, timing_of
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+MOST_BRANCHES = 250_000
+
+
+class Branch(NamedTuple):
+    """One of the paper's decision nodes together with its only child, the observations that it releases.
+
+    It leads from one junction to another. A junction is the set of decisions made so far, as in `Timing`.
+    """
+
+    before: int
+    after: int
+    decisions: tuple[int, ...]
+    observations: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class SDag:
+    """The S-DAG of a diagram. Parts that no arc connects follow one another.
+
+    >>> from uidjax.examples import n_tests
+    >>> sdag_of(n_tests(8)).path_count
+    40320
+    """
+
+    names: Sequence[str] = field(repr=False)
+    first_observations: tuple[int, ...]
+    """What is seen before any decision."""
+    branches: dict[int, list[Branch]] = field(repr=False)
+    """The branches that leave each junction. Later junctions come first, so the end is first and the start last."""
+
+    @cached_property
+    def path_count(self) -> int:
+        paths: dict[int, int] = {}
+        for junction, branches in self.branches.items():
+            paths[junction] = sum(paths[branch.after] for branch in branches) or 1
+        return paths[0]
+
+    def to_networkx(self) -> "nx.DiGraph":
+        """The graph as the paper draws it. Each node has a `kind`, decision or observation, and its `names`."""
+        import networkx as nx
+
+        graph = nx.DiGraph()
+        graph.add_node("start", kind="observation", names=self._named(self.first_observations))
+        for branch in (branch for branches in reversed(self.branches.values()) for branch in branches):
+            graph.add_node(("decide", branch), kind="decision", names=self._named(branch.decisions))
+            graph.add_node(("see", branch), kind="observation", names=self._named(branch.observations))
+            graph.add_edge(("decide", branch), ("see", branch))
+            graph.add_edges_from((("see", branch), ("decide", later)) for later in self.branches[branch.after])
+        graph.add_edges_from(("start", ("decide", branch)) for branch in self.branches[0])
+        return graph
+
+    def _named(self, variables: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.names[variable] for variable in variables)
+
+
+def sdag_of(diagram: Diagram) -> SDag:
+    """The diagram's normal form S-DAG."""
+    return build_sdag([node.name for node in diagram.sorted_nodes], timing_of(diagram))
+
+
+def build_sdag(names: Sequence[str], timing: Timing) -> SDag:
+    """Builds the S-DAG from the end backwards, so that branches with the same past meet in one junction."""
+    search = _Search(timing)
+    end = (1 << len(timing.decisions)) - 1
+    by_count: list[dict[int, list[Branch]]] = [{} for _ in timing.decisions] + [{end: []}]
+    total = 0
+    for junctions in reversed(by_count):
+        for after in junctions:
+            for branch in search.branches_into(after):
+                by_count[branch.before.bit_count()].setdefault(branch.before, []).append(branch)
+                total += 1
+            if total > MOST_BRANCHES:
+                raise TooLargeError(
+                    f"The S-DAG has more than {MOST_BRANCHES:,} branches: too many decisions can come in any order. "
+                    "Order some of them with arcs or with --order."
+                )
+    branches = {junction: sorted(out, key=lambda b: b.decisions) for js in reversed(by_count) for junction, out in js.items()}
+    return SDag(names, tuple(sorted(v for v in search.seen if not timing.waits[v])), branches)
+
+
+class _Search:
+    """Finds which decisions can be the last ones before a junction."""
+
+    def __init__(self, timing: Timing) -> None:
+        self.timing = timing
+        self.seen = timing.waits.keys() - timing.decisions
+        self.waiting_for: list[list[int]] = [[] for _ in timing.decisions]
+        for variable in self.seen:
+            for bit in timing.latest(timing.waits[variable]):
+                self.waiting_for[bit].append(variable)
+        self._releases: dict[int, dict[int, frozenset[int]]] = {0: {}}
+
+    def branches_into(self, after: int) -> Iterator[Branch]:
+        if not after:
+            return
+        timing = self.timing
+        part = timing.parts[timing.part_of[timing.decisions[after.bit_length() - 1]]]
+        bit_by_release = {released: bit for bit, released in self.releases(after & part).items()}
+        for released, bit in bit_by_release.items():
+            # A decision that releases more than another never needs to be the later one (Proposition 4.3).
+            if any(map(released.__gt__, bit_by_release)):
+                continue
+            before, bits, idle = after, [], [bit]
+            while idle:
+                bits += idle
+                before ^= sum(1 << bit for bit in idle)
+                idle = [bit for bit, rest in self.releases(before & part).items() if not rest]
+            yield Branch(before, after, tuple([timing.decisions[bit] for bit in sorted(bits)]), tuple(sorted(released)))
+
+    def releases(self, made: int) -> dict[int, frozenset[int]]:
+        """For each decision that could be the last of those made, what would be seen only after it."""
+        if made not in self._releases:
+            waits = self.timing.waits
+            self._releases[made] = {
+                bit: frozenset([variable for variable in self.waiting_for[bit] if waits[variable] | made == made])
+                for bit in self.timing.latest(made)
+            }
+        return self._releases[made]
