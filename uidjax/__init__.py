@@ -1,18 +1,58 @@
 """Best strategies and maximum expected utility for influence diagrams, unconstrained ones included."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from uidjax.errors import ModelError, TooLargeError, UidjaxError
+from uidjax.examples import example
+from uidjax.files import load, save
 from uidjax.model import Diagram, Node, chance, decision, observable, utility
+from uidjax.plan.sdag import sdag_of
+from uidjax.solving import Solution, solve
+
+if TYPE_CHECKING:
+    from uidjax.forecasting import Forecast, forecast
+    from uidjax.formats import from_pyagrum, to_pyagrum
+    from uidjax.strategy import Move, Strategy
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Diagram",
+    "Forecast",
     "ModelError",
+    "Move",
     "Node",
+    "Solution",
+    "Strategy",
     "TooLargeError",
     "UidjaxError",
     "chance",
     "decision",
+    "example",
+    "forecast",
+    "from_pyagrum",
+    "load",
     "observable",
+    "save",
+    "sdag_of",
+    "solve",
+    "to_pyagrum",
     "utility",
 ]
+
+# Imported on first use, so that solving a small model never waits for JAX or Matplotlib.
+_LAZY = {
+    "Forecast": "forecasting",
+    "forecast": "forecasting",
+    "from_pyagrum": "formats",
+    "to_pyagrum": "formats",
+    "Move": "strategy",
+    "Strategy": "strategy",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'uidjax' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"uidjax.{_LAZY[name]}"), name)

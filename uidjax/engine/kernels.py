@@ -1,4 +1,4 @@
-"""The arithmetic of a step, written once against an array namespace `xp`: NumPy, or JAX under `jit`.
+"""The arithmetic of a step, written once against an array namespace `xp`: `host` for NumPy, or `xla` for JAX.
 
 Tables travel flat. A signature gives them their axes, so steps that differ only in their variables' names share one
 compiled kernel.
@@ -25,6 +25,7 @@ REDUCTION: dict[str, Callable[[Any, Array], Array]] = {
     "maximum": lambda xp, table: xp.max(table, axis=0),
 }
 """The same operations, along the first axis."""
+IDENTITY = {"add": 0.0, "maximum": -math.inf}
 
 LONG_RUN = 48
 """An innermost loop over fewer entries than this is mostly overhead."""
@@ -63,8 +64,8 @@ def matmul(xp: Any, signature: Signature, large: Array, small: Array) -> Array:
     rows = _pop_while(stack, lambda axis: axis not in of_large)
     summed = [axis for axis in of_large if axis in of_small and axis not in output]
     stacked = [[axis] for axis in stack]
-    left = _grouped(small, of_small, [*stacked, rows, summed], lengths)
-    return xp.matmul(left, _grouped(large, of_large, [*stacked, summed, columns], lengths)).ravel()
+    left = _grouped(xp, small, of_small, [*stacked, rows, summed], lengths)
+    return xp.matmul(left, _grouped(xp, large, of_large, [*stacked, summed, columns], lengths)).ravel()
 
 
 def broadcast(xp: Any, signature: Signature, *tables: Array) -> Array:
@@ -74,7 +75,7 @@ def broadcast(xp: Any, signature: Signature, *tables: Array) -> Array:
     shape = [lengths[axis] for axis in output]
     combine, eliminate = BINARY[op.combine], BINARY[op.eliminate]
     groups = [[axis] for axis in (*eliminated, *output)]
-    aligned = [_padded(xp, _grouped(table, axes, groups, lengths), shape) for table, axes in zip(tables, inputs)]
+    aligned = [_padded(xp, _grouped(xp, table, axes, groups, lengths), shape) for table, axes in zip(tables, inputs)]
 
     def combined(operands: Sequence[Array]) -> Array:
         result = operands[0]
@@ -92,15 +93,15 @@ def broadcast(xp: Any, signature: Signature, *tables: Array) -> Array:
     return xp.ravel(total)
 
 
-def _grouped(table: Array, axes: Axes, groups: Sequence[Sequence[int]], lengths: Sequence[int]) -> Array:
+def _grouped(xp: Any, table: Array, axes: Axes, groups: Sequence[Sequence[int]], lengths: Sequence[int]) -> Array:
     """The table with one axis for each group of axes, of length 1 where it lacks them. Other axes are summed."""
     order = [axes.index(axis) for group in groups for axis in group if axis in axes]
     table = table.reshape([lengths[axis] for axis in axes])
     if len(order) < len(axes):
         lone = [position for position in range(len(axes)) if position not in order]
-        table = table.transpose(lone + order).reshape(math.prod([table.shape[p] for p in lone]), -1).sum(axis=0)
+        table = xp.permuted(table, lone + order).reshape(math.prod([table.shape[p] for p in lone]), -1).sum(axis=0)
     else:
-        table = table.transpose(order)
+        table = xp.permuted(table, order)
     return table.reshape([math.prod([lengths[axis] for axis in group if axis in axes]) for group in groups])
 
 

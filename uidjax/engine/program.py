@@ -1,11 +1,16 @@
 """Lowers a plan to a program: a list of kernel calls and loops, with every table's layout settled."""
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from uidjax.engine.kernels import Array
 from uidjax.engine.layout import Call, Layout, call_for
 from uidjax.plan.steps import INPUT, LOOP, Loop, Plan, Step
+
+FREE = -1
+"""Stands for a run of variables that a slice keeps."""
 
 
 class Slice(NamedTuple):
@@ -13,7 +18,7 @@ class Slice(NamedTuple):
 
     operand: int
     shape: tuple[int, ...]
-    variables: tuple[int | None, ...]
+    variables: tuple[int, ...]
 
 
 class Blocks(NamedTuple):
@@ -27,6 +32,23 @@ class Blocks(NamedTuple):
     eliminate: str
     operands: Sequence[Step]
     layout: Layout
+
+    @property
+    def block_count(self) -> int:
+        return math.prod(self.stacked.values()) * math.prod(self.reduced.values())
+
+    def states_at(self, index: Any) -> dict[int, Any]:
+        """The state of each cut variable in a block. The index may be a JAX tracer."""
+        states = {}
+        for variable, size in reversed({**self.stacked, **self.reduced}.items()):
+            index, states[variable] = index // size, index % size
+        return states
+
+    def inputs_at(self, states: Mapping[int, Any], operands: Sequence[Array]) -> dict[Hashable, Array]:
+        return {
+            key: operands[operand].reshape(shape)[tuple([states.get(v, slice(None)) for v in variables])].ravel()
+            for key, (operand, shape, variables) in self.slices.items()
+        }
 
 
 class Instruction(NamedTuple):
@@ -42,15 +64,29 @@ class Program:
     instructions: list[Instruction]
     layouts: dict[Step, Layout]
 
+    @property
+    def keys(self) -> list[Hashable]:
+        return [step.detail.key for step in self.inputs]
+
+    def shaped(self, results: Sequence[Array]) -> list[Array]:
+        """The flat results with one axis for each variable, in increasing order."""
+        layouts = [self.layouts[output] for output in self.plan.outputs]
+        return [
+            result.reshape([self.plan.sizes[v] for v in layout]).transpose([layout.index(v) for v in sorted(layout)])
+            for result, layout in zip(results, layouts)
+        ]
+
 
 class Lowering:
-    """Lowers a plan and the bodies of its loops. `is_compiled` says which steps go to XLA."""
+    """Lowers a plan and the bodies of its loops. `is_compiled` says which outermost steps go to XLA, loops and all."""
 
     def __init__(self, is_compiled: Callable[[Step], bool]) -> None:
         self._is_compiled = is_compiled
         self._bodies: dict[Hashable, Program] = {}
 
-    def lower(self, plan: Plan, input_layouts: dict[Hashable, Layout] | None = None) -> Program:
+    def lower(
+        self, plan: Plan, input_layouts: dict[Hashable, Layout] | None = None, inherited: bool = False
+    ) -> Program:
         layouts: dict[Step, Layout] = {}
         inputs, instructions = [], []
         for step in plan.steps:
@@ -58,17 +94,17 @@ class Lowering:
                 layouts[step] = step.detail.axes if input_layouts is None else input_layouts[step.detail.key]
                 inputs.append(step)
                 continue
-            compiled = self._is_compiled(step)
+            compiled = self._is_compiled(step) if input_layouts is None else inherited
             action: Call | Blocks
             if step.op is LOOP:
-                action = self._blocks(step, layouts, plan.sizes)
+                action = self._blocks(step, layouts, plan.sizes, compiled)
             else:
                 action = call_for(step, layouts, plan.sizes, compiled)
             layouts[step] = action.layout
             instructions.append(Instruction(step, action, compiled))
         return Program(plan, inputs, instructions, layouts)
 
-    def _blocks(self, step: Step, layouts: dict[Step, Layout], sizes: Sequence[int]) -> Blocks:
+    def _blocks(self, step: Step, layouts: dict[Step, Layout], sizes: Sequence[int], compiled: bool) -> Blocks:
         loop: Loop = step.detail
         slices, inner = {}, {}
         for key in (source.detail.key for source in loop.body.steps if source.op is INPUT):
@@ -76,9 +112,9 @@ class Lowering:
             layout = layouts[step.operands[position]]
             slices[key] = _slice(position, layout, fixed, sizes)
             inner[key] = tuple(variable for variable in layout if variable not in fixed)
-        identity = (loop.body, *inner.values())
+        identity = (loop.body, compiled, *inner.values())
         if identity not in self._bodies:
-            self._bodies[identity] = self.lower(loop.body, inner)
+            self._bodies[identity] = self.lower(loop.body, inner, compiled)
         body = self._bodies[identity]
         stacked = {variable: sizes[variable] for variable in loop.cut if variable in step.scope}
         reduced = {variable: sizes[variable] for variable in loop.cut if variable not in step.scope}
@@ -88,10 +124,10 @@ class Lowering:
 
 def _slice(position: int, layout: Layout, fixed: Sequence[int], sizes: Sequence[int]) -> Slice:
     shape: list[int] = []
-    variables: list[int | None] = []
+    variables: list[int] = []
     for variable in layout:
-        if variable in fixed or not variables or variables[-1] is not None:
+        if variable in fixed or not variables or variables[-1] != FREE:
             shape.append(1)
-            variables.append(variable if variable in fixed else None)
+            variables.append(variable if variable in fixed else FREE)
         shape[-1] *= sizes[variable]
     return Slice(position, tuple(shape), tuple(variables))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from uidjax.errors import ModelError, suggest
 from uidjax.model.node import Node
-from uidjax.model.tables import checked_table
+from uidjax.model.tables import checked_table, has_zero_row
 
 if TYPE_CHECKING:
     import jax
@@ -35,6 +35,8 @@ class Diagram:
     """The nodes in the order given."""
     sorted_nodes: tuple[Node, ...]
     """The same nodes with every parent before its children."""
+    with_zero_rows: frozenset[str]
+    """The nodes that have a row of zeros. Solving checks that no such row can be reached."""
     _by_name: Mapping[str, Node]
 
     def __init__(self, nodes: Iterable[Node]) -> None:
@@ -45,6 +47,7 @@ class Diagram:
         }
         object.__setattr__(self, "nodes", tuple(by_name.values()))
         object.__setattr__(self, "sorted_nodes", _parents_first(self.nodes))
+        object.__setattr__(self, "with_zero_rows", frozenset(node.name for node in self.nodes if has_zero_row(node)))
         object.__setattr__(self, "_by_name", by_name)
 
     def __getitem__(self, name: str) -> Node:

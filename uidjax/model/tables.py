@@ -31,6 +31,11 @@ def checked_table(node: Node, parents: Sequence[Node]) -> np.ndarray:
     return table
 
 
+def has_zero_row(node: Node) -> bool:
+    # Every other row sums to 1.
+    return node.is_random and node.table.sum() < node.table.size // len(node.states) - 0.5
+
+
 def describe_row(row: int, parents: Sequence[Node]) -> str:
     """Words for one row of a probability table, such as "the row for Rain = yes"."""
     findings = []

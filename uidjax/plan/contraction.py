@@ -2,6 +2,8 @@
 
 import heapq
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 from uidjax.plan.ordering import Search, Tree
 from uidjax.plan.rates import MULTIPLY_ADDS_PER_MOVE, STEP_MOVES, TINY_WORK, TRIAL_MOVES
@@ -9,31 +11,60 @@ from uidjax.plan.steps import SUM_PRODUCT, Builder, Op, Step, by_size
 
 SEARCH_SHARE = 0.25
 """The search for an order stops once it has cost this share of the best order that it has found."""
-MOST_TRIALS = 1_500_000
 MOST_SEARCHED_TABLES = 1_000
-HOPELESS_MOVES = 2.0**54
+HOPELESS_SIZE = 2**50
+"""No order can save a plan that needs a table this large, so the search stops for good."""
+
+
+@dataclass
+class Effort:
+    """A budget for order searches. Planning again with a larger one resumes the searches that it cut short."""
+
+    trials: int = 30_000
+    """For each contraction. All of them together get `TOTAL` times as many."""
+    cap: int = 2**62
+    """Tables with more entries than this are avoided where that is cheap."""
+    searches: dict[tuple[int, ...], Search] = field(default_factory=dict)
+    spent: int = 0
+    fell_short: bool = False
+
+    TOTAL: ClassVar[int] = 8
+
+    def raised(self) -> "Effort":
+        return Effort(4 * self.trials, self.cap, self.searches)
+
+    def best_tree(self, search: Search) -> Tree:
+        # Repeated stages have the same masks, and so share one search.
+        search = self.searches.setdefault((*search.tables, search.output), search)
+        before = search.trials
+        while search.trials < SEARCH_SHARE * search.least / TRIAL_MOVES:
+            if search.trials and (search.trials >= self.trials or self.spent >= self.TOTAL * self.trials):
+                self.fell_short = True
+                break
+            search.improve()
+        self.spent += search.trials - before
+        return search.best
 
 
 class Contractor:
     """Plans contractions, and spends on each as much search as its size repays."""
 
-    def __init__(self, build: Builder, cap: int) -> None:
+    def __init__(self, build: Builder, effort: Effort) -> None:
         self.build = build
-        self.cap = cap
-        """Tables with more entries than this are avoided where that is cheap."""
-        self._trees: dict[tuple, Tree] = {}
-        self._trials_left = 6 * MOST_TRIALS
+        self.effort = effort
+        self._is_hopeless = False
 
     def contract(self, factors: Sequence[Step], summed: Collection[int]) -> Step:
         """The product of the factors, summed over these variables."""
         if len(factors) <= 2:
             return self.build.step(SUM_PRODUCT, factors, summed)
         quick, moves = self._by_buckets(factors, summed)
-        worth_searching = SEARCH_SHARE * min(moves, HOPELESS_MOVES) > 30 * len(factors) * TRIAL_MOVES
-        if not worth_searching or len(factors) > MOST_SEARCHED_TABLES or self._trials_left <= 0:
+        self._is_hopeless |= quick.size > HOPELESS_SIZE
+        is_cheap = moves < 30 * len(factors) * TRIAL_MOVES / SEARCH_SHARE
+        if is_cheap or len(factors) > MOST_SEARCHED_TABLES or self._is_hopeless:
             return quick
-        search = Search([factor.scope for factor in factors], frozenset(summed), self.build.sizes, self.cap)
-        return self._follow(self._best_tree(search), factors, search)
+        search = Search([factor.scope for factor in factors], frozenset(summed), self.build.sizes, self.effort.cap)
+        return self._follow(self.effort.best_tree(search), factors, search)
 
     def fold(self, op: Op, operands: Sequence[Step], drop: Collection[int] = ()) -> Step:
         """Combines tables, small ones first, and eliminates `drop` in the last step."""
@@ -93,19 +124,6 @@ class Contractor:
                     del weights[variable]
         result = self.fold(SUM_PRODUCT, list(alive))
         return result, moves + 2 * result.size
-
-    def _best_tree(self, search: Search) -> Tree:
-        # Repeated stages have the same masks, and so share one search.
-        key = (*search.tables, search.output)
-        if key not in self._trees:
-            for moves, tree in search.trees():
-                self._trees[key] = tree
-                if moves > HOPELESS_MOVES:
-                    self._trials_left = 0
-                if search.effort >= min(SEARCH_SHARE * moves / TRIAL_MOVES, MOST_TRIALS, self._trials_left):
-                    break
-            self._trials_left -= search.effort
-        return self._trees[key]
 
     def _follow(self, tree: Tree, factors: Sequence[Step], search: Search) -> Step:
         """Builds a tree's steps, the larger operand first, so that few large tables are alive at once."""

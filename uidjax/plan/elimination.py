@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from uidjax.model.network import Network
+from uidjax.plan.contraction import Effort
 from uidjax.plan.knowledge import Knowledge
 from uidjax.plan.sdag import Branch, build_sdag
 from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, Plan
 from uidjax.plan.terms import MANY_TERMS, Term, Terms, joint_mass
+
+MOST_KEPT_ENTRIES = 2**12
 
 
 class Elimination:
@@ -16,9 +19,9 @@ class Elimination:
     Rewards stay separate terms for as long as they can, and a term is touched only by decisions that influence it.
     """
 
-    def __init__(self, network: Network, terms: Terms | None = None) -> None:
+    def __init__(self, network: Network, effort: Effort | None = None) -> None:
         self.network = network
-        self.terms = terms or Terms(network)
+        self.terms = Terms(network, effort)
         self.sdag = build_sdag(network.names, network.timing)
         self.stakes: dict[Branch, list[Term]] = {}
         """For each branch, the terms that its decisions influence, given what is known before them."""
@@ -28,8 +31,14 @@ class Elimination:
         self.total = self._eliminate()
         """The MEU, or None if the network has no reward."""
 
-    def plan(self) -> Plan:
-        return self.terms.build.plan(*([self.total.step] if self.total else []))
+    def plan(self, *, keep_first: bool = False) -> Plan:
+        """A plan whose first output is the MEU. `keep_first` adds the tables that settle the first decision."""
+        if self.total is None:
+            return self.terms.build.plan()
+        first = [term.step for branch in self.sdag.branches[0] for term in self.stakes[branch]]
+        first += [rival.step for rival in self.rivals.get(0, [])]
+        is_small = sum([step.size for step in first]) <= MOST_KEPT_ENTRIES
+        return self.terms.build.plan(self.total.step, *(first if keep_first and is_small else []))
 
     def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
         """Eliminates decisions between which nothing is seen, in the order that keeps the tables smallest."""

@@ -6,7 +6,7 @@ A scope is a bit mask in which each variable has as many bits as its size has fi
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uidjax.plan.rates import MULTIPLY_ADDS_PER_MOVE, STEP_MOVES
@@ -50,21 +50,21 @@ class Search:
         # An intermediate table is written once and read once.
         self.traffic = [2 * count * (OVERSIZE_PENALTY if count > cap else 1) for count in entries]
         self.random = random.Random(0)
-        self.effort = 0
+        self.trials = 0
+        self.best = Tree([], [], 0)
+        self.least = math.inf
+        """The cost of the best tree so far, in moves."""
+        self._sweeps = 3
 
-    def trees(self) -> Iterator[tuple[float, Tree]]:
-        """The best tree so far and its cost in moves, after each of ever longer rounds."""
-        best = self._eliminate(noise=0)
-        self._anneal(best, sweeps=2, heat=0)
-        least, sweeps = self.cost(best), 4
-        while True:
-            yield least, best
-            outlines = [self._eliminate(noise=1) for _ in range(sweeps // 8)]
-            for tree in [best.copy(), *sorted(outlines, key=self.cost)[:1]]:
-                self._anneal(tree, sweeps, heat=0.1 + 0.3 * self.random.random())
-                if (cost := self.cost(tree)) < least:
-                    least, best = cost, tree
-            sweeps = min(sweeps * 3 // 2, 300)
+    def improve(self) -> None:
+        """One more round of search, longer than the last."""
+        outlines = [self._eliminate(noise=1) for _ in range(self._sweeps // 8)]
+        start = self.best.copy() if self.trials else self._eliminate(noise=0)
+        for tree in [start, *sorted(outlines, key=self.cost)[:1]]:
+            self._anneal(tree, self._sweeps, heat=0.1 + 0.3 * self.random.random())
+            if (cost := self.cost(tree)) < self.least:
+                self.least, self.best = cost, tree
+        self._sweeps = min(self._sweeps * 3 // 2, 300)
 
     def cost(self, tree: Tree) -> float:
         scopes = tree.scopes
@@ -82,7 +82,9 @@ class Search:
 
         def fill(mask: int) -> float:
             own = around[mask]
-            return (sum([(own & ~around[other]).bit_count() for other in neighbours[mask]]) + own.bit_count()) * bias[mask]
+            return (sum([(own & ~around[other]).bit_count() for other in neighbours[mask]]) + own.bit_count()) * bias[
+                mask
+            ]
 
         scores, roots = {mask: fill(mask) for mask in self.summed}, list(range(tree.leaves))
         while scores:
@@ -96,9 +98,9 @@ class Search:
                 if other in scores:
                     neighbours[other] = list({*neighbours[other], *clique} - {chosen})
                     scores[other] = fill(other)
-                    self.effort += 1 + len(neighbours[other]) // 8
+                    self.trials += 1 + len(neighbours[other]) // 8
         self._join(tree, roots, None)
-        self.effort += 8 * tree.leaves
+        self.trials += 8 * tree.leaves
         return tree
 
     def _join(self, tree: Tree, roots: list[int], variable: int | None) -> list[int]:
@@ -133,13 +135,17 @@ class Search:
                 a, b, c, old = scopes[stays], scopes[moves], scopes[aunt], scopes[inner]
                 before = arithmetic[(a | b).bit_count()] + traffic[old.bit_count()] + arithmetic[(old | c).bit_count()]
                 with_a, with_b = (a | c) & (b | scopes[node]), (b | c) & (a | scopes[node])
-                cost_a = arithmetic[(a | c).bit_count()] + traffic[with_a.bit_count()] + arithmetic[(with_a | b).bit_count()]
-                cost_b = arithmetic[(b | c).bit_count()] + traffic[with_b.bit_count()] + arithmetic[(with_b | a).bit_count()]
+                cost_a = (
+                    arithmetic[(a | c).bit_count()] + traffic[with_a.bit_count()] + arithmetic[(with_a | b).bit_count()]
+                )
+                cost_b = (
+                    arithmetic[(b | c).bit_count()] + traffic[with_b.bit_count()] + arithmetic[(with_b | a).bit_count()]
+                )
                 if cost_b * (1 + temperature * (draw() - 0.5)) < cost_a:
                     stays, moves, with_a, cost_a = moves, stays, with_b, cost_b
                 if cost_a * draw() ** temperature <= before:
                     scopes[inner], children[inner], children[node] = with_a, (stays, aunt), (inner, moves)
-        self.effort += sweeps * leaves
+        self.trials += sweeps * leaves
 
 
 def _union(masks: Sequence[int]) -> int:

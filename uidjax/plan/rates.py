@@ -1,7 +1,11 @@
-"""What work costs, in round figures. The planner's unit is the move: one table entry read or written."""
+"""What work costs, in round figures. The unit is the move: one table entry read or written.
 
-SECONDS_PER_MOVE = 1e-9
-MULTIPLY_ADDS_PER_MOVE = 10
+`benchmarks/prediction.py` shows how well these figures predict on a machine.
+"""
+
+from typing import NamedTuple
+
+MULTIPLY_ADDS_PER_MOVE = 20
 STEP_MOVES = 15_000
 """The overhead of planning and starting one step."""
 TRIAL_MOVES = 1_500
@@ -10,3 +14,19 @@ TINY_WORK = 512
 """Up to this many entries, one step over many operands beats several steps over two."""
 MOST_UNROLLED = 16
 """A step goes through at most this many states of its eliminated variables one by one."""
+
+
+class Rates(NamedTuple):
+    """The seconds that one way of running steps needs."""
+
+    start: float
+    """To get ready for the first step."""
+    prepare: float
+    """To lower or compile a step, once."""
+    call: float
+    move: float
+
+
+NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, move=2e-9)
+XLA_CPU = Rates(start=0.8, prepare=0.05, call=2e-5, move=1.2e-9)
+XLA_GPU = Rates(start=2.0, prepare=0.1, call=2e-5, move=1e-11)

@@ -91,7 +91,9 @@ def build_sdag(names: Sequence[str], timing: Timing) -> SDag:
                     f"The S-DAG has more than {MOST_BRANCHES:,} branches: too many decisions can come in any order. "
                     "Order some of them with arcs or with --order."
                 )
-    branches = {junction: sorted(out, key=lambda b: b.decisions) for js in reversed(by_count) for junction, out in js.items()}
+    branches = {
+        junction: sorted(out, key=lambda b: b.decisions) for js in reversed(by_count) for junction, out in js.items()
+    }
     return SDag(names, tuple(sorted(v for v in search.seen if not timing.waits[v])), branches)
 
 

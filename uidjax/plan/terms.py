@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from uidjax.model.network import Network
-from uidjax.plan.contraction import Contractor
+from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.knowledge import Knowledge, soonest_evidence
 from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Scope, Step
 
@@ -29,10 +29,10 @@ class Term(NamedTuple):
 class Terms:
     """The algebra of terms over one network."""
 
-    def __init__(self, network: Network, cap: int = 2**62) -> None:
+    def __init__(self, network: Network, effort: Effort | None = None) -> None:
         self.network = network
         self.build = Builder(network.sizes)
-        self.contractor = Contractor(self.build, cap)
+        self.contractor = Contractor(self.build, effort or Effort())
         self._soonest = soonest_evidence(network)
         self._masses: dict[tuple[Scope, Scope], list[Step]] = {}
 
@@ -59,7 +59,9 @@ class Terms:
         owners, summed = knowledge.requisite(unknown, term.absorbed)
         factors = [term.step, *self._factors(owners, summed)]
         reveals = self.network.reveals
-        factors += [self.build.input(("gate", v), (reveals[v], v)) for v in unknown if v in reveals and v in term.absorbed]
+        factors += [
+            self.build.input(("gate", v), (reveals[v], v)) for v in unknown if v in reveals and v in term.absorbed
+        ]
         absorbed = frozenset(filter(knowledge.informs, term.absorbed | owners))
         return Term(self.contractor.contract(factors, summed), absorbed)
 
@@ -98,7 +100,7 @@ class Terms:
         hosts: list[list[Term]] = []
         for term in sorted(terms, key=lambda term: -term.step.size):
             for host in hosts:
-                if term.step.scope <= host[0].step.scope and term.absorbed == host[0].absorbed:
+                if term.step.scope <= host[0].step.scope and _same_mass(term, host[0]):
                     host.append(term)
                     break
             else:
@@ -152,6 +154,11 @@ class Terms:
 def joint_mass(terms: Iterable[Term]) -> Scope:
     """The variables of the least mass that covers every term's."""
     return NOTHING.union(*[term.absorbed for term in terms])
+
+
+def _same_mass(a: Term, b: Term) -> bool:
+    # Terms of different ages can have the same tables absorbed while only the older still holds some of the evidence.
+    return a.absorbed == b.absorbed and a.absorbed & a.step.scope == b.absorbed & b.step.scope
 
 
 def _latest_variable(term: Term) -> int:

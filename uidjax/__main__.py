@@ -1,0 +1,3 @@
+from uidjax.cli import main
+
+main()

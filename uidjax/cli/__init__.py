@@ -1,0 +1,56 @@
+"""The command line: a thin layer that names files, prints results and turns errors into exit statuses."""
+
+import importlib
+from typing import Any
+
+import click
+
+from uidjax import __version__
+from uidjax.errors import TooLargeError, UidjaxError
+
+# Each command lives in the module named, which is imported only when the command runs.
+COMMANDS = {
+    "solve": "solve",
+    "plan": "plan",
+    "convert": "convert",
+    "generate": "generate",
+}
+BAD_INPUT, DOES_NOT_FIT, INTERRUPTED = 2, 3, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"uidjax.cli.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UidjaxError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(DOES_NOT_FIT if isinstance(error, TooLargeError) else BAD_INPUT)
+        except MemoryError:
+            click.echo("Error: The machine ran out of memory. Give a lower --memory.", err=True)
+            ctx.exit(DOES_NOT_FIT)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="uidjax")
+def main() -> None:
+    """Find the best strategy and the maximum expected utility (MEU) of an influence diagram.
+
+    MODEL is a file, or a built-in example: used-car, oil-wildcatter, n-tests-7, tests-and-treatments, pigs-legs-4 or
+    maintenance-100, with any numbers.
+
+    \b
+    Try: uidjax solve used-car
+
+    The exit status is 2 for bad input, and 3 for a job that does not fit in memory or time.
+    """

@@ -1,0 +1,101 @@
+"""The arguments and options that commands share, and their way of reading a model and printing a result."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from uidjax import examples, formats
+from uidjax.engine.runner import HOUR, DType, Engine, Method
+from uidjax.errors import ModelError, suggest
+from uidjax.model import Diagram
+from uidjax.plan.caching import Caching
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _all_of(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _choice(flag: str, kind: Any, help: str) -> Callable[[Command], Command]:
+    choices = get_args(kind)
+    return click.option(flag, type=click.Choice(choices, False), default=choices[0], show_default=True, help=help)
+
+
+order_option = click.option("--order", metavar="D1,D2", help="Add an arc from each listed decision to the next.")
+model_argument = _all_of(click.argument("model"), order_option)
+evidence_option = click.option(
+    "--evidence", metavar="NODE=STATE", multiple=True, help="A finding that every decision knows. Repeatable."
+)
+memory_option = click.option(
+    "--memory", metavar="2GB", help="Limit on the tables alive at once.  [default: a safe share of what is free]"
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+exact_options = _all_of(
+    _choice("--method", Method, "ve eliminates, sc conditions, and auto eliminates if that fits."),
+    memory_option,
+    _choice("--dtype", DType, "float32 halves the memory and is good to about six digits."),
+    _choice("--engine", Engine, "jax compiles every step, numpy none, and auto those that repay it."),
+    click.option("--block-size", type=click.IntRange(min=1), help="For sc: the most entries in one block."),
+    _choice("--caching", Caching, "For sc: how to hand out cache."),
+    click.option(
+        "--insist", "max_seconds", is_flag=True, callback=lambda _, __, insist: None if insist else HOUR,
+        help="Run even if that is predicted to take over an hour.",
+    ),
+)  # fmt: skip
+
+
+@contextmanager
+def opened(model: str, order: str | None) -> Iterator[Diagram]:
+    """The diagram that a MODEL argument names. Any later complaint about it begins with that name."""
+    path = Path(model)
+    if not path.is_file() and examples.is_example(model):
+        diagram = examples.example(model)
+    elif not path.exists() and not path.suffix:
+        hint = suggest(model, examples.NAMES, f"The examples are {', '.join(examples.NAMES)}.")
+        raise ModelError(f"{model}: There is no such file or built-in example. {hint}")
+    else:
+        diagram = formats.read(path)
+    try:
+        yield diagram.with_order(_decisions(order, diagram)) if order else diagram
+    except ModelError as error:
+        raise ModelError(f"{model}: {error}") from None
+
+
+def findings(diagram: Diagram, pairs: Sequence[str]) -> dict[str, str]:
+    """NODE=STATE arguments as a dictionary. Names may themselves hold an equals sign."""
+    found: dict[str, str] = {}
+    for pair in pairs:
+        splits = [(pair[:at], pair[at + 1 :]) for at, letter in enumerate(pair) if letter == "="]
+        if not splits:
+            raise ModelError(f"{pair!r} is not of the form NODE=STATE.")
+        splits += [(name.strip(), state.strip()) for name, state in splits]
+        named = [(name, state) for name, state in splits if name in diagram]
+        name, state = next((each for each in named if each[1] in diagram[each[0]].states), (named or splits)[0])
+        if found.setdefault(name, state) != state:
+            raise ModelError(f"{name!r} is given as both {found[name]!r} and {state!r}.")
+    return found
+
+
+def echo_json(result: dict[str, Any]) -> None:
+    click.echo(json.dumps(result, allow_nan=False))
+
+
+def _decisions(order: str, diagram: Diagram) -> list[str]:
+    """Splits at commas, except those inside the name of a node."""
+    parts, names = order.split(","), []
+    while parts:
+        heads = [",".join(parts[:count]) for count in range(len(parts), 0, -1)]
+        head = next((head for head in heads if head in diagram or head.strip() in diagram), parts[0])
+        names.append(head if head in diagram else head.strip())
+        del parts[: head.count(",") + 1]
+    return names

@@ -1,0 +1,68 @@
+"""The `plan` command."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from uidjax.cli.options import echo_json, evidence_option, exact_options, findings, json_option, model_argument, opened
+from uidjax.engine.runner import Runner
+from uidjax.forecasting import forecast_of, trade_off
+from uidjax.solving import job_for
+from uidjax.units import format_bytes, format_seconds
+
+METHODS = {"ve": "elimination", "sc": "conditioning"}
+ENGINES = {"numpy": "in NumPy", "cpu": "compiled for the CPU", "gpu": "compiled for the GPU"}
+# Past this, JSON readers lose digits or refuse the number, and people want only its size.
+LARGEST_SPELT_OUT = 10**18
+
+
+@click.command()
+@model_argument
+@evidence_option
+@exact_options
+@click.option(
+    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Save a plot of time against memory (.svg, .png)."
+)
+@json_option
+def plan(
+    model: str, order: str | None, evidence: tuple[str, ...], plot: Path | None, as_json: bool, **options: Any
+) -> None:
+    """Say what solving would cost, without solving.
+
+    \b
+    Example:
+      uidjax plan pigs-legs-5 --memory 10MB
+    """
+    with opened(model, order) as diagram:
+        job = job_for(Runner(**options), diagram, findings(diagram, evidence))
+        forecast = forecast_of(job)
+    if as_json:
+        echo_json({key: _for_json(value) for key, value in dataclasses.asdict(forecast).items()})
+    else:
+        rows = {
+            "Method": f"{METHODS[forecast.method]}, {ENGINES[forecast.engine]}",
+            "S-DAG paths": _count(forecast.paths),
+            "Steps": _count(forecast.steps),
+            "Lookups": _count(forecast.lookups),
+            "Peak memory": f"{format_bytes(forecast.peak_bytes)} (limit {format_bytes(forecast.limit_bytes)})",
+            "Expected time": format_seconds(forecast.predicted_seconds),
+        }
+        click.echo("\n".join(f"{label + ':':<16}{value}" for label, value in rows.items()))
+        if forecast.refusal:
+            click.echo(f"\n{forecast.refusal}")
+    if plot:
+        from uidjax.pictures import save_figure
+        from uidjax.pictures.trade_off import trade_off_figure
+
+        save_figure(trade_off_figure(trade_off(job)), plot)
+
+
+def _count(count: int) -> str:
+    return f"{count:,}" if count < LARGEST_SPELT_OUT else f"about 10^{math.log10(count):.0f}"
+
+
+def _for_json(value: Any) -> Any:
+    return float(min(value, 10**308)) if isinstance(value, int) and value >= LARGEST_SPELT_OUT else value

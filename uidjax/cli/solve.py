@@ -1,0 +1,63 @@
+"""The `solve` command."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from uidjax import formats, solving
+from uidjax.cli.options import echo_json, evidence_option, exact_options, findings, json_option, model_argument, opened
+from uidjax.cli.progress import progress_bar
+from uidjax.errors import TooLargeError
+
+
+@click.command()
+@model_argument
+@evidence_option
+@exact_options
+@click.option(
+    "--strategy", "strategy_file", type=click.Path(dir_okay=False, path_type=Path), help="Save the strategy as JSON."
+)
+@click.option("--coordinator", metavar="HOST:PORT", help="Share the work between hosts, which meet at this address.")
+@click.option("--hosts", type=click.IntRange(min=1), help="With --coordinator: how many processes take part.")
+@click.option("--rank", type=click.IntRange(min=0), help="With --coordinator: this one's number, from 0.")
+@json_option
+def solve(
+    model: str,
+    order: str | None,
+    evidence: tuple[str, ...],
+    strategy_file: Path | None,
+    coordinator: str | None,
+    hosts: int | None,
+    rank: int | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Find the MEU and the best strategy exactly.
+
+    \b
+    Examples:
+      uidjax solve used-car --evidence Look=worn
+      uidjax solve model.xdsl --memory 2GB --json
+    """
+    with opened(model, order) as diagram:
+        if coordinator or hosts or rank is not None:
+            from uidjax.engine.devices import join_hosts
+
+            join_hosts(coordinator, hosts, rank)
+        try:
+            with progress_bar("Solving") as progress:
+                solution = solving.solve(diagram, evidence=findings(diagram, evidence), progress=progress, **options)
+        except TooLargeError as error:
+            words = [model, *(["--order", order] if order else []), *(f"--evidence={each}" for each in evidence)]
+            advice = f"For a near-best strategy and bounds on the MEU, run: uidjax bound {shlex.join(words)}"
+            raise TooLargeError(f"{model}: {error}\n{advice}") from None
+    if as_json:
+        echo_json({"meu": solution.meu, "method": solution.method, "seconds": solution.seconds})
+    else:
+        click.echo(f"Maximum expected utility: {solution.meu:.{12 if options['dtype'] == 'float64' else 6}g}\n")
+        click.echo(solution.strategy)
+    if strategy_file:
+        formats.write_text(strategy_file, json.dumps(solution.strategy.to_dict()))

@@ -1,0 +1,79 @@
+"""The price of exact solving, worked out before any table is allocated."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from uidjax.engine.runner import Runner
+from uidjax.errors import TooLargeError
+from uidjax.model import Diagram
+from uidjax.plan import rates
+from uidjax.plan.scheduling import Schedule
+from uidjax.solving import Job, job_for
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What `uidjax.solve` would do with the same options."""
+
+    method: str
+    engine: str
+    """Where the large steps run: "numpy", "cpu" or "gpu", the last two through XLA."""
+    peak_bytes: int
+    limit_bytes: int
+    lookups: int
+    """The table entries that all the steps read."""
+    predicted_seconds: float
+    steps: int
+    paths: int
+    """The number of paths through the S-DAG."""
+    refusal: str | None
+    """Why `solve` would refuse, if it would."""
+
+
+def forecast(diagram: Diagram, *, evidence: Mapping[str, str] | None = None, **options: Any) -> Forecast:
+    """The memory, work and time that `uidjax.solve` needs, whose options it takes.
+
+    >>> from uidjax.examples import used_car
+    >>> forecast(used_car(), memory="1MB").paths
+    2
+    """
+    return forecast_of(job_for(Runner(**options), diagram, evidence))
+
+
+def forecast_of(job: Job) -> Forecast:
+    return _described(job, job.runner, job.schedule or job.runner.schedule(job.plan, job.tables))
+
+
+def trade_off(job: Job) -> list[Forecast]:
+    """Forecasts for ever smaller limits, from what elimination needs down to the least that is practical."""
+    unlimited = dataclasses.replace(job.runner, method="auto", memory=2**80)
+    forecasts = [_described(job, unlimited, unlimited.schedule(job.plan, job.tables))]
+    resident = unlimited.table_bytes(job.tables)
+    while forecasts[-1].refusal is None and (spare := (forecasts[-1].peak_bytes - resident) // 2):
+        runner = dataclasses.replace(unlimited, memory=resident + spare)
+        try:
+            forecasts.append(_described(job, runner, runner.schedule(job.plan, job.tables)))
+        except TooLargeError:
+            break
+    return forecasts
+
+
+def _described(job: Job, runner: Runner, schedule: Schedule) -> Forecast:
+    try:
+        runner.checked(schedule, job.tables)
+        refusal = None
+    except TooLargeError as error:
+        refusal = str(error)
+    return Forecast(
+        method=schedule.method,
+        engine={rates.NUMPY: "numpy", rates.XLA_CPU: "cpu", rates.XLA_GPU: "gpu"}[schedule.target.rates],
+        peak_bytes=runner.peak_bytes(schedule, job.tables),
+        limit_bytes=runner.limit(schedule.target),
+        lookups=schedule.work.lookups,
+        predicted_seconds=schedule.seconds,
+        steps=schedule.work.steps,
+        paths=job.elimination.sdag.path_count,
+        refusal=refusal,
+    )

@@ -1,0 +1,157 @@
+"""Conditioning: rewrites a plan so that its wide steps run one block at a time.
+
+This is the depth-first recursion of section 7 of the UID paper, with a block of configurations as its unit. A step
+that is too wide loops over some of its variables, and the wide steps beneath it move into the loop with those
+variables fixed. With blocks of one entry and no cache it is the paper's linear-space algorithm.
+
+A step's context is its scope: an EU-context if a reward is beneath it, and otherwise a P-context. A full cache is a
+step that stays outside the loops that would repeat it.
+"""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Container, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from uidjax.plan.cost import extent, moves
+from uidjax.plan.steps import INPUT, LOOP, Builder, Loop, Plan, Scope, Step, by_number
+
+# Each level at least doubles the time, so nothing deeper would ever finish.
+DEEPEST_NESTING = 64
+MOST_REWRITTEN_STEPS = 200_000
+
+
+class EndlessError(Exception):
+    """The loops would nest or multiply beyond any time that a run could take."""
+
+
+class Variant(NamedTuple):
+    """A step of the original plan with some of its variables fixed."""
+
+    origin: Step
+    fixed: Scope
+
+
+Region = dict[Step, set[Scope]]
+"""Steps, with the sets of variables that are fixed in them along one path or another."""
+
+
+class Conditioning:
+    """One rewriting of a plan, in which no step touches an array of more than `block` entries.
+
+    Steps in `cacheable` are kept whole where, and only where, a loop would compute them more than once.
+    """
+
+    def __init__(self, plan: Plan, block: int, cacheable: Container[Step] = ()) -> None:
+        self.block = block
+        self.cacheable = cacheable
+        self.variants: dict[Step, Variant] = {step: Variant(step, frozenset()) for step in plan.steps}
+        self.caches: set[Variant] = set()
+        self._loops: dict[Hashable, Loop] = {}
+        self.plan = self._rewritten(plan, depth=0)
+
+    def _rewritten(self, plan: Plan, depth: int) -> Plan:
+        wide = {step for step in plan.steps if step.op is not INPUT and extent(step) > self.block}
+        if not wide:
+            return plan
+        if depth > DEEPEST_NESTING or len(self.variants) > MOST_REWRITTEN_STEPS:
+            raise EndlessError
+        readers = Counter([operand for step in plan.steps for operand in set(step.operands)])
+        stored = {step for step in plan.steps if step.op is INPUT or step.size <= self.block}.union(plan.outputs)
+        loops = {}
+        for step in reversed(plan.steps):
+            if step in stored and step in wide:
+                loops[step] = self._loop(step, stored, readers, plan.sizes, depth)
+
+        build, made = Builder(plan.sizes), dict[Step, Step]()
+        for step in filter(stored.__contains__, plan.steps):
+            if step in loops:
+                loop, operands = loops[step]
+                made[step] = build.special(LOOP, tuple([made[operand] for operand in operands]), step.scope, loop)
+            elif step.op is INPUT:
+                made[step] = build.input(*step.detail)
+            else:
+                made[step] = build.step(step.op, [made[operand] for operand in step.operands], step.span - step.scope)
+            self.variants.setdefault(made[step], self.variants[step])
+        return build.plan(*[made[output] for output in plan.outputs])
+
+    def _loop(
+        self, root: Step, stored: set[Step], readers: Mapping[Step, int], sizes: Sequence[int], depth: int
+    ) -> tuple[Loop, list[Step]]:
+        """A loop that computes `root`, and the stored steps that it reads. New caches join `stored`."""
+        cut = self._cut(root, stored, sizes)
+        inside, outside = self._region(root, cut, stored, readers)
+        operands = sorted(outside, key=by_number)
+        key = (self.variants[root], cut, *[(self.variants[operand], *outside[operand]) for operand in operands])
+        if key not in self._loops:
+            build, made = Builder(sizes), dict[tuple[Step, Scope], Step]()
+            positions = {operand: position for position, operand in enumerate(operands)}
+            for step in sorted([*inside, *outside], key=by_number):
+                for fixed in sorted(inside.get(step) or outside[step], key=sorted):
+                    if step in outside:
+                        new = build.input((positions[step], tuple(sorted(fixed))), tuple(sorted(step.scope - fixed)))
+                    else:
+                        sliced = [made[operand, fixed & operand.scope] for operand in step.operands]
+                        new = build.step(step.op, sliced, step.span - step.scope - fixed)
+                    made[step, fixed] = new
+                    origin, fixed_before = self.variants[step]
+                    self.variants.setdefault(new, Variant(origin, fixed_before | fixed))
+            body = self._rewritten(build.plan(made[root, cut]), depth + 1)
+            self._loops[key] = Loop(body, tuple(sorted(cut)), root.op.eliminate, build.size(cut))
+        return self._loops[key], operands
+
+    def _cut(self, root: Step, stored: set[Step], sizes: Sequence[int]) -> Scope:
+        """Just enough variables for `root` to fit, taking first those that reach most of the work beneath it."""
+        reach = _reach(root, stored)
+        weights = {step: moves(step) for step in reach}
+        tables = [root.span] if extent(root) == root.work else [root.scope, *(o.scope for o in root.operands)]
+        cut: set[int] = set()
+        while too_large := [table for table in tables if math.prod([sizes[v] for v in table - cut]) > self.block]:
+            missed = {v: 0.0 for table in too_large for v in sorted(table - cut)}
+            for step, variables in reach.items():
+                for variable in missed.keys() - variables:
+                    missed[variable] += weights[step]
+            chosen = min(missed, key=lambda v: (missed[v], -sum(v in table for table in too_large), sizes[v]))
+            cut.add(chosen)
+            for step, variables in reach.items():
+                if chosen not in variables:
+                    # It is now repeated, or else cached and no concern of this loop.
+                    weights[step] *= 0 if self.variants[step].origin in self.cacheable else sizes[chosen]
+        return frozenset(cut)
+
+    def _region(self, root: Step, cut: Scope, stored: set[Step], readers: Mapping[Step, int]) -> tuple[Region, Region]:
+        """The steps that move into the loop, and the stored steps that those read."""
+        inside: Region = {}
+        outside: Region = {}
+        met: Region = {root: {cut}}
+        visits, queue = Counter[Step](), [(-root.number, root)]
+        while queue:
+            _, step = heapq.heappop(queue)
+            is_repeated = met[step] != {cut} or visits[step] < readers.get(step, 0)
+            if is_repeated and step not in stored and self.variants[step].origin in self.cacheable:
+                stored.add(step)
+                self.caches.add(self.variants[step])
+            if step in stored and step is not root:
+                outside[step] = met[step]
+                continue
+            inside[step] = met[step]
+            for operand in set(step.operands):
+                if operand not in met:
+                    heapq.heappush(queue, (-operand.number, operand))
+                met.setdefault(operand, set()).update([fixed & operand.scope for fixed in met[step]])
+                visits[operand] += 1
+        return inside, outside
+
+
+def _reach(root: Step, stored: set[Step]) -> dict[Step, Scope]:
+    """The steps beneath `root` that are not stored, and the variables of `root` that would be fixed in each."""
+    reach, queue = {root: root.span}, [(-root.number, root)]
+    while queue:
+        _, step = heapq.heappop(queue)
+        for operand in step.operands:
+            if operand not in stored:
+                if operand not in reach:
+                    heapq.heappush(queue, (-operand.number, operand))
+                reach[operand] = reach.get(operand, operand.scope) & reach[step]
+    return reach

@@ -1,0 +1,88 @@
+"""Chooses the quickest form of a plan that fits in memory."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from uidjax.plan.caching import Allocation, Caching
+from uidjax.plan.conditioning import Conditioning, EndlessError
+from uidjax.plan.cost import Work, extent, peak_entries, work_of
+from uidjax.plan.rates import Rates
+from uidjax.plan.steps import INPUT, Plan
+
+# One step holds its operands, their copies, its result and two partial results, and a loop adds its slices.
+ARRAYS_PER_STEP = 8
+NEGLIGIBLE_REPETITION = 1.1
+REWRITE_SECONDS_PER_STEP = 1e-3
+
+
+class Target(NamedTuple):
+    """Where a plan is to run."""
+
+    rates: Rates
+    block: int
+    """The size of table that it handles best."""
+    workers: int
+    """How many blocks are in the same memory at once."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A plan that is ready to run, and its price."""
+
+    plan: Plan
+    method: Literal["ve", "sc"]
+    target: Target
+    work: Work
+    peak: int
+    """In entries, without the plan's inputs."""
+
+    @property
+    def seconds(self) -> float:
+        return self.target.rates.start + self.work.seconds(self.target.rates)
+
+
+def priced(plan: Plan, method: Literal["ve", "sc"], target: Target) -> Schedule:
+    return Schedule(plan, method, target, work_of(plan), peak_entries(plan, target.workers))
+
+
+def eliminating(plan: Plan, target: Target) -> Schedule:
+    """Elimination, which repeats no work. Chains of wide steps run tile by tile, so that their tables stay in cache."""
+    try:
+        return priced(Conditioning(plan, target.block, set(plan.steps)).plan, "ve", target)
+    except EndlessError:
+        return priced(plan, "ve", target)
+
+
+def conditioning(plan: Plan, target: Target, room: int, caching: Caching, block: int | None) -> Schedule | None:
+    """The quickest conditioned plan found that fits in `room` entries, with the given block size or a good one."""
+    least_lookups = work_of(plan).lookups
+    best = None
+    for size in [block] if block else _block_sizes(plan, target, room):
+        plans = Allocation(plan, size, room, target.workers).plans(caching)
+        found = min((priced(each, "sc", target) for each in plans), key=lambda each: each.seconds, default=None)
+        if best and (not found or found.seconds >= best.seconds):
+            break
+        best = found
+        # Smaller blocks leave more room for caches, which is worth trying only while much work is repeated.
+        if best and (
+            best.work.lookups <= NEGLIGIBLE_REPETITION * least_lookups
+            or best.seconds < REWRITE_SECONDS_PER_STEP * len(plan.steps)
+        ):
+            break
+    return best
+
+
+def least_room(plan: Plan, target: Target, block: int | None) -> int:
+    """The fewest entries in which `conditioning` finds a plan."""
+    block = block or 1
+    while True:
+        try:
+            return max(peak_entries(Conditioning(plan, block).plan, target.workers), ARRAYS_PER_STEP * block // 2)
+        except EndlessError:
+            block *= 16
+
+
+def _block_sizes(plan: Plan, target: Target, room: int) -> list[int]:
+    widest = max((extent(step) for step in plan.steps if step.op is not INPUT), default=1)
+    largest = max(1, min(target.block, 2 * widest, 2 * room // (ARRAYS_PER_STEP * target.workers)))
+    return [2**power for power in reversed(range(largest.bit_length()))]

@@ -1,0 +1,47 @@
+"""Amounts of memory and time, as people write and read them."""
+
+import math
+import re
+
+from uidjax.errors import ModelError
+
+PREFIXES = "KMGTPE"
+
+
+def parse_bytes(amount: str | float) -> int:
+    """A number of bytes. As in `ls -h` and Docker, 1KB and 1KiB are both 1,024 bytes.
+
+    >>> parse_bytes("1.5 kB"), parse_bytes("2G"), parse_bytes(1e3)
+    (1536, 2147483648, 1000)
+    """
+    match = re.fullmatch(
+        rf"\s*(\d+\.?\d*(?:e\+?\d\d?)?|\.\d+)\s*(?:([{PREFIXES}])i?)?B?\s*", str(amount), re.IGNORECASE
+    )
+    if not match:
+        raise ModelError(f"{amount!r} is not an amount of memory. Write it like 500MB or 2GB.")
+    number, prefix = match.groups()
+    return int(float(number) * 1024 ** (PREFIXES.index(prefix.upper()) + 1 if prefix else 0))
+
+
+def format_bytes(count: int) -> str:
+    """Three digits, rounded up, so that the amount is enough when it is given back as a limit.
+
+    >>> format_bytes(900), format_bytes(1025), format_bytes(2**100)
+    ('900B', '1.01KB', '10^30 bytes')
+    """
+    power = max(0, count.bit_length() - 1) // 10
+    if power > len(PREFIXES):
+        return f"10^{math.log10(count):.0f} bytes"
+    scale = 10 ** max(0, 3 - len(str(count >> 10 * power)))
+    return f"{-(-count * scale >> 10 * power) / scale:g}{PREFIXES[power - 1] if power else ''}B"
+
+
+def format_seconds(seconds: float) -> str:
+    """
+    >>> format_seconds(0.0123), format_seconds(4000), format_seconds(1e20)
+    ('0.012 seconds', '67 minutes', '3.2e+12 years')
+    """
+    for name, length in (("years", 31_557_600), ("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{float(f'{seconds / length:.2g}'):g} {name}"
+    return f"{float(f'{seconds:.2g}'):g} seconds"
