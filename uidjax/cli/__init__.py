@@ -11,7 +11,10 @@ from uidjax.errors import TooLargeError, UidjaxError
 # Each command lives in the module named, which is imported only when the command runs.
 COMMANDS = {
     "solve": "solve",
+    "bound": "bound",
     "plan": "plan",
+    "draw": "draw",
+    "report": "report",
     "convert": "convert",
     "generate": "generate",
 }

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from uidjax.engine.kernels import Array
 from uidjax.engine.layout import Call
+from uidjax.engine.operations import Array
 from uidjax.engine.program import Blocks
 from uidjax.engine.tracing import block_at, empty_total, jitted, with_block
 from uidjax.errors import ModelError

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from uidjax.engine import host
-from uidjax.engine.kernels import BINARY, IDENTITY, Array
+from uidjax.engine.operations import BINARY, IDENTITY, Array
 from uidjax.engine.program import Blocks, Instruction, Lowering, Program
 from uidjax.plan.cost import work_of
 from uidjax.plan.steps import Plan, Step

@@ -2,15 +2,20 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
-from numpy import broadcast_to, einsum, matmul, max, maximum, ravel
-
-__all__ = ["broadcast_to", "einsum", "matmul", "max", "maximum", "permuted", "ravel"]
 
 LONG_RUN = 16
 SMALLEST_GATHERED = 2**12
 LARGEST_CHUNK = 2**13
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    # Kept once found, since small steps would feel the detour.
+    return globals().setdefault(name, getattr(np, name))
 
 
 def permuted(table: np.ndarray, order: list[int]) -> np.ndarray:

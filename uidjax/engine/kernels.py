@@ -9,23 +9,11 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+from uidjax.engine.operations import BINARY, REDUCTION, Array
 from uidjax.plan.rates import MOST_UNROLLED
 from uidjax.plan.steps import Op
 
-Array = Any
 Axes = tuple[int, ...]
-
-BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
-    "add": lambda xp, a, b: a + b,
-    "multiply": lambda xp, a, b: a * b,
-    "maximum": lambda xp, a, b: xp.maximum(a, b),
-}
-REDUCTION: dict[str, Callable[[Any, Array], Array]] = {
-    "add": lambda xp, table: table.sum(axis=0),
-    "maximum": lambda xp, table: xp.max(table, axis=0),
-}
-"""The same operations, along the first axis."""
-IDENTITY = {"add": 0.0, "maximum": -math.inf}
 
 LONG_RUN = 48
 """An innermost loop over fewer entries than this is mostly overhead."""

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from uidjax.engine.kernels import Array
 from uidjax.engine.layout import Call, Layout, call_for
+from uidjax.engine.operations import Array
 from uidjax.plan.steps import INPUT, LOOP, Loop, Plan, Step
 
 FREE = -1

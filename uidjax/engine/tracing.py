@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from uidjax.engine import xla
-from uidjax.engine.kernels import BINARY, IDENTITY, Kernel, Signature
+from uidjax.engine.kernels import Kernel, Signature
+from uidjax.engine.operations import BINARY, IDENTITY
 from uidjax.engine.program import Blocks, Lowering, Program
 from uidjax.plan.steps import Plan
 

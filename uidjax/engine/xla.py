@@ -5,14 +5,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.numpy import broadcast_to, ravel
-
-__all__ = ["broadcast_to", "einsum", "matmul", "max", "maximum", "permuted", "ravel"]
 
 # Without this, a GPU rounds float32 products to ten bits.
 einsum = functools.partial(jnp.einsum, precision="highest")
 matmul = functools.partial(jnp.matmul, precision="highest")
 permuted = jnp.transpose
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(jnp, name)
 
 
 def maximum(first: jax.Array, second: jax.Array) -> jax.Array:

@@ -11,7 +11,7 @@ from uidjax.errors import ModelError, suggest
 from uidjax.formats.limits import nested_too_deeply
 from uidjax.model import Diagram
 
-__all__ = ["READERS", "WRITERS", "from_pyagrum", "read", "to_pyagrum", "write"]
+__all__ = ["READERS", "WRITERS", "from_pyagrum", "read", "to_pyagrum", "write", "write_text"]
 
 WRITERS = {
     ".json": "native",
@@ -38,6 +38,14 @@ def write(diagram: Diagram, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     with _failures_naming(path):
         replace_files(_format_of(path, WRITERS, "writes").render(diagram, path))
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """Saves any text as safely as `write` saves a diagram."""
+    from uidjax.formats.files import replace_files
+
+    with _failures_naming(Path(path)):
+        replace_files({Path(path): [text]})
 
 
 def from_pyagrum(diagram: Any) -> Diagram:

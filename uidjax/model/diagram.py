@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from uidjax.display import Drawable
 from uidjax.errors import ModelError, suggest
 from uidjax.model.node import Node
 from uidjax.model.tables import checked_table, has_zero_row
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Diagram:
+class Diagram(Drawable):
     """An influence diagram, whose decisions need not be ordered. Every edit returns a new diagram.
 
     >>> from uidjax.model import chance, decision, utility

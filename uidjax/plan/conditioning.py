@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from uidjax.plan.cost import extent, moves
+from uidjax.plan.cost import ASTRONOMICAL, extent, moves
 from uidjax.plan.steps import INPUT, LOOP, Builder, Loop, Plan, Scope, Step, by_number
 
 # Each level at least doubles the time, so nothing deeper would ever finish.
@@ -102,22 +102,29 @@ class Conditioning:
         return self._loops[key], operands
 
     def _cut(self, root: Step, stored: set[Step], sizes: Sequence[int]) -> Scope:
-        """Just enough variables for `root` to fit, taking first those that reach most of the work beneath it."""
-        reach = _reach(root, stored)
-        weights = {step: moves(step) for step in reach}
+        """Just enough variables for `root` to fit, each time the one that adds the least repeated work."""
+        reach, reader = _reach(root, stored)
+        is_kept = {step: step in stored or self.variants[step].origin in self.cacheable for step in reach}
+        # A table that a variable misses is computed again for each of its states or, if it is kept, read again.
+        weights = {step: float(min(step.size, ASTRONOMICAL)) if is_kept[step] else moves(step) for step in reach}
+        reach[root] = root.scope
         tables = [root.span] if extent(root) == root.work else [root.scope, *(o.scope for o in root.operands)]
+        entries = {table: math.prod([sizes[variable] for variable in table]) for table in tables}
         cut: set[int] = set()
-        while too_large := [table for table in tables if math.prod([sizes[v] for v in table - cut]) > self.block]:
+        while too_large := [table for table, count in entries.items() if count > self.block]:
             missed = {v: 0.0 for table in too_large for v in sorted(table - cut)}
-            for step, variables in reach.items():
-                for variable in missed.keys() - variables:
-                    missed[variable] += weights[step]
-            chosen = min(missed, key=lambda v: (missed[v], -sum(v in table for table in too_large), sizes[v]))
+            for step, weight in weights.items():
+                for variable in missed.keys() - reach[step]:
+                    missed[variable] += weight
+            chosen = min(missed, key=lambda v: (missed[v] * (sizes[v] - 1) / math.log(sizes[v]), sizes[v]))
             cut.add(chosen)
-            for step, variables in reach.items():
-                if chosen not in variables:
-                    # It is now repeated, or else cached and no concern of this loop.
-                    weights[step] *= 0 if self.variants[step].origin in self.cacheable else sizes[chosen]
+            entries = {table: count // sizes[chosen] if chosen in table else count for table, count in entries.items()}
+            for step in list(weights):
+                above = reader.get(step, root)
+                if above is not root and (above not in weights or (is_kept[above] and not cut <= reach[above])):
+                    del weights[step]
+                elif chosen not in reach[step]:
+                    weights[step] *= sizes[chosen]
         return frozenset(cut)
 
     def _region(self, root: Step, cut: Scope, stored: set[Step], readers: Mapping[Step, int]) -> tuple[Region, Region]:
@@ -144,14 +151,14 @@ class Conditioning:
         return inside, outside
 
 
-def _reach(root: Step, stored: set[Step]) -> dict[Step, Scope]:
-    """The steps beneath `root` that are not stored, and the variables of `root` that would be fixed in each."""
-    reach, queue = {root: root.span}, [(-root.number, root)]
+def _reach(root: Step, stored: set[Step]) -> tuple[dict[Step, Scope], dict[Step, Step]]:
+    """For the steps beneath `root`, down to stored ones: the variables of `root` that reach each, and a reader."""
+    reach, reader, queue = {root: root.span}, {}, [(-root.number, root)]
     while queue:
         _, step = heapq.heappop(queue)
         for operand in step.operands:
-            if operand not in stored:
-                if operand not in reach:
-                    heapq.heappush(queue, (-operand.number, operand))
-                reach[operand] = reach.get(operand, operand.scope) & reach[step]
-    return reach
+            if operand not in reach and operand not in stored:
+                heapq.heappush(queue, (-operand.number, operand))
+            reach[operand] = reach.get(operand, operand.scope) & reach[step]
+            reader.setdefault(operand, step)
+    return reach, reader

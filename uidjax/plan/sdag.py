@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from uidjax.display import Drawable
 from uidjax.errors import TooLargeError
 from uidjax.model.diagram import Diagram
 from uidjax.model.timing import Timing, timing_of
@@ -31,7 +32,7 @@ class Branch(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class SDag:
+class SDag(Drawable):
     """The S-DAG of a diagram. Parts that no arc connects follow one another.
 
     >>> from uidjax.examples import n_tests

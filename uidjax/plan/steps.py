@@ -13,7 +13,7 @@ Scope = frozenset[int]
 class Op(NamedTuple):
     """How a step combines its operands entry by entry, and how it then eliminates variables.
 
-    Both are names in `uidjax.engine.kernels.BINARY`.
+    Both are names in `uidjax.engine.operations.BINARY`.
     """
 
     combine: str

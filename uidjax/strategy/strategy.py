@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from uidjax.display import Drawable
 from uidjax.errors import ModelError, TooLargeError, listing
 from uidjax.model import Diagram
 from uidjax.model.evidence import states_of
@@ -34,7 +35,7 @@ class Move(NamedTuple):
     ties: tuple[tuple[str, str], ...] = ()
 
 
-class Strategy:
+class Strategy(Drawable):
     """A step policy at each fork of the S-DAG, and a decision policy for each decision along each branch.
 
     >>> import uidjax
