@@ -68,7 +68,7 @@ def _described(job: Job, runner: Runner, schedule: Schedule) -> Forecast:
         refusal = str(error)
     return Forecast(
         method=schedule.method,
-        engine={rates.NUMPY: "numpy", rates.XLA_CPU: "cpu", rates.XLA_GPU: "gpu"}[schedule.target.rates],
+        engine=("gpu" if schedule.target.xla is rates.XLA_GPU else "cpu") if schedule.compiled else "numpy",
         peak_bytes=runner.peak_bytes(schedule, job.tables),
         limit_bytes=runner.limit(schedule.target),
         lookups=schedule.work.lookups,

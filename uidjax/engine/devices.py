@@ -24,6 +24,27 @@ def run_call(call: Call, operands: Sequence[Array]) -> jax.Array:
         return _finished(jitted(call.kernel, call.signature)(*operands))
 
 
+def is_one_cpu() -> bool:
+    return jax.default_backend() == "cpu" and jax.device_count() == 1
+
+
+def block_function(
+    blocks: Blocks, operands: Sequence[Array], on_blocks: Callable[[int], None]
+) -> Callable[[int], Array]:
+    """Computes any block of a loop with one compiled function. Several threads may call it at once."""
+    with jax.enable_x64(True):
+        shared = jax.device_put(list(operands), may_alias=True)
+        compiled = jax.jit(functools.partial(block_at, blocks)).lower(np.int64(0), shared).compile()
+
+    def block(index: int) -> Array:
+        with jax.enable_x64(True):
+            result = np.asarray(compiled(np.int64(index), shared))
+        on_blocks(1)
+        return result
+
+    return block
+
+
 def run_loop(blocks: Blocks, operands: Sequence[Array], on_blocks: Callable[[int], None]) -> jax.Array:
     """Each round gives one block to each device of each host. Every host ends with the whole result."""
     mesh = Mesh(np.array(jax.devices()), (AXIS,))

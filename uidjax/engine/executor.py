@@ -1,9 +1,9 @@
 """Runs a plan on tables, freeing each result after its last reader."""
 
+import contextlib
 import math
 import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -21,16 +21,16 @@ def evaluate(
     tables: Mapping[Hashable, Array],
     *,
     dtype: str = "float64",
-    is_compiled: Callable[[Step], bool] = lambda step: False,
+    compiled: Container[Step] = (),
     threads: int = 1,
     on_lookups: OnLookups | None = None,
 ) -> list[np.ndarray]:
     """The plan's outputs, each with its variables as axes in increasing order.
 
-    Steps for which `is_compiled` holds go to XLA, and the others run in NumPy, an outermost loop on `threads` threads.
+    The `compiled` steps go to XLA and the others run in NumPy. On the CPU, `threads` blocks of a loop run at once.
     `on_lookups` hears of the work as it is done.
     """
-    program = Lowering(is_compiled).lower(plan)
+    program = Lowering(compiled.__contains__).lower(plan)
     inputs = {key: np.asarray(tables[key], dtype).ravel() for key in program.keys}
     results = _Run(plan, on_lookups).outputs(program, inputs, {}, 1 if plan.partial_caches else threads)
     return program.shaped([np.asarray(result) for result in results])
@@ -73,26 +73,45 @@ class _Run:
     def _loop(
         self, blocks: Blocks, compiled: bool, operands: Sequence[Array], states: Mapping[int, int], threads: int
     ) -> Array:
-        if compiled:
-            from uidjax.engine.devices import run_loop
+        if not compiled:
+            arrays = [np.asarray(operand) for operand in operands]
+            has_loops = any(isinstance(instruction.action, Blocks) for instruction in blocks.body.instructions)
+            # A few long blocks would leave threads idle, so the threads go to the loops inside them.
+            inner = threads if has_loops and blocks.block_count % threads and blocks.block_count < 4 * threads else 1
 
-            each = work_of(blocks.body.plan).lookups
-            return run_loop(blocks, operands, lambda count: self.on_lookups and self.on_lookups(count * each))
-        operands = [np.asarray(operand) for operand in operands]
+            def interpreted(index: int) -> Array:
+                own = blocks.states_at(index)
+                return self.outputs(blocks.body, blocks.inputs_at(own, arrays), {**states, **own}, inner)[0]
+
+            return self._gathered(blocks, interpreted, arrays[0].dtype, threads // inner)
+        from uidjax.engine import devices
+
+        each = work_of(blocks.body.plan).lookups
+
+        def on_blocks(count: int) -> None:
+            if self.on_lookups:
+                self.on_lookups(count * each)
+
+        if devices.is_one_cpu():
+            return self._gathered(
+                blocks, devices.block_function(blocks, operands, on_blocks), operands[0].dtype, threads
+            )
+        return devices.run_loop(blocks, operands, on_blocks)
+
+    def _gathered(self, blocks: Blocks, block_at: Callable[[int], Array], dtype: np.dtype, threads: int) -> Array:
+        """A loop's result in the host's memory."""
         count, per_row, eliminate = blocks.block_count, math.prod(blocks.reduced.values()), BINARY[blocks.eliminate]
-        total = np.empty((count // per_row, blocks.body.plan.outputs[0].size), operands[0].dtype)
+        total = host.aligned_empty((count // per_row, blocks.body.plan.outputs[0].size), dtype)
         if per_row > 1:
             total.fill(IDENTITY[blocks.eliminate])
-        lock = threading.Lock()
+        lock = threading.Lock() if per_row > 1 else contextlib.nullcontext()
 
         def run_share(indices: range) -> None:
             for index in indices:
                 if self.stopped:
                     return
-                own = blocks.states_at(index)
-                (block,) = self.outputs(blocks.body, blocks.inputs_at(own, operands), {**states, **own})
+                row, block = index // per_row, block_at(index)
                 with lock:
-                    row = index // per_row
                     total[row] = eliminate(host, total[row], block) if per_row > 1 else block
 
         if threads == 1:
@@ -104,6 +123,8 @@ class _Run:
         return total.ravel()
 
     def _in_threads(self, function: Callable[[range], None], shares: list[range]) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
         from threadpoolctl import threadpool_limits
 
         # The blocks already fill the cores, so BLAS must not start threads of its own.

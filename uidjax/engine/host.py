@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+ALIGNMENT = 64
 LONG_RUN = 16
 SMALLEST_GATHERED = 2**12
 LARGEST_CHUNK = 2**13
@@ -16,6 +17,13 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(name)
     # Kept once found, since small steps would feel the detour.
     return globals().setdefault(name, getattr(np, name))
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An array that XLA can read where it lies, which it does only at certain addresses."""
+    size = math.prod(shape) * dtype.itemsize
+    spare = np.empty(size + ALIGNMENT, np.uint8)
+    return spare[-spare.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def permuted(table: np.ndarray, order: list[int]) -> np.ndarray:

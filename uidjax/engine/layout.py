@@ -18,6 +18,7 @@ Layout = tuple[int, ...]
 """A table's variables, slowest first."""
 
 SMALL_WORK = 1024
+MOST_FUSED = 8
 SMALLEST_MATRIX_WORK = 64
 SMALLEST_STRIDED_MATRIX = 256
 
@@ -55,7 +56,7 @@ def call_for(step: Step, layouts: dict[Step, Layout], sizes: Sequence[int], comp
 def _suits_matmul(step: Step, large: Step, sizes: Sequence[int], compiled: bool) -> bool:
     summed = step.work // step.size
     if compiled or summed == 1 or summed > MOST_UNROLLED:
-        return summed > (4 if compiled else MOST_UNROLLED)
+        return summed > (MOST_FUSED if compiled else MOST_UNROLLED)
     left, right = step.operands
     return step.work >= SMALLEST_MATRIX_WORK * _size(left.scope & right.scope & step.scope, sizes)
 

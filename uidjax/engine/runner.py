@@ -1,5 +1,6 @@
 """Runs plans within a user's limits on memory and time, wherever they are quickest."""
 
+import dataclasses
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_args
@@ -12,9 +13,9 @@ from uidjax.errors import ModelError, TooLargeError, listing
 from uidjax.plan import rates
 from uidjax.plan.caching import Caching
 from uidjax.plan.contraction import Effort
-from uidjax.plan.cost import moves
-from uidjax.plan.scheduling import Schedule, Target, conditioning, eliminating, least_room, priced
-from uidjax.plan.steps import INPUT, LOOP, Plan, Step
+from uidjax.plan.placement import Target, rough_seconds
+from uidjax.plan.scheduling import ARRAYS_PER_STEP, Schedule, conditioning, eliminating, least_room, priced
+from uidjax.plan.steps import Plan
 from uidjax.units import format_bytes, format_seconds, parse_bytes
 
 Method = Literal["auto", "ve", "sc"]
@@ -25,9 +26,11 @@ Progress = Callable[[float], None]
 Made = TypeVar("Made")
 
 HOUR = 3600.0
-NUMPY_BLOCK = 2**18
-XLA_BLOCK = 2**22
+CPU_BLOCK = 2**18
 GPU_BLOCK = 2**28
+SMALLEST_SHARED_BLOCK = 2**15
+"""On smaller blocks, threads only wait for the interpreter."""
+MOST_THREADS = 8
 SMALL_ENTRIES = 2**20
 """A plan whose tables are this small, all together, runs without being priced."""
 SEARCH_SHARE = 0.2
@@ -66,7 +69,7 @@ class Runner:
         if schedule is None and self.is_small(plan, tables):
             return evaluate(plan, tables, dtype=self.dtype)
         schedule = self.checked(schedule or self.schedule(plan, tables), tables)
-        on_numpy, done = schedule.target.rates is rates.NUMPY, 0
+        done = 0
 
         def on_lookups(count: int) -> None:
             nonlocal done
@@ -78,8 +81,8 @@ class Runner:
             schedule.plan,
             tables,
             dtype=self.dtype,
-            is_compiled=lambda step: not on_numpy and self._is_worth_compiling(step, schedule.target),
-            threads=schedule.target.workers if on_numpy else 1,
+            compiled=schedule.compiled,
+            threads=schedule.target.workers,
             on_lookups=on_lookups if self.progress else None,
         )
 
@@ -101,7 +104,7 @@ class Runner:
         if self.is_small(plan, tables):
             return made, plan, None
         for hope in SEARCH_HOPE:
-            seconds = min(priced(plan, "ve", target).seconds for target in self._targets(plan))
+            seconds = rough_seconds(plan, self._target(plan))
             next_seconds = 3 * effort.spent * rates.TRIAL_MOVES * rates.NUMPY.move
             if not effort.fell_short or next_seconds > SEARCH_SHARE * seconds or self._is_too_slow(seconds / hope):
                 break
@@ -111,27 +114,27 @@ class Runner:
 
     def schedule(self, plan: Plan, tables: Mapping[Hashable, Any]) -> Schedule:
         """The best way found to run a plan. It may still be too large or too slow: see `checked`."""
-        whole = min((priced(plan, "ve", target) for target in self._targets(plan)), key=lambda each: each.seconds)
-        target = whole.target
+        target = self._target(plan)
         limit, resident = self.limit(target), self.table_bytes(tables)
         room = (limit - resident) // self.itemsize
-        if room > 0 and self._is_too_slow(whole.seconds / 2):
-            return whole
+        if room > 0 and self._is_too_slow(seconds := rough_seconds(plan, target)):
+            return dataclasses.replace(priced(plan, "ve", target), seconds=seconds)
         if self.method != "sc":
             tiled = eliminating(plan, target)
-            fitting = [each for each in (tiled, whole) if each.peak <= room]
-            if fitting or (self.method == "ve" and room > 0):
-                return fitting[0] if fitting else min(tiled, whole, key=lambda each: each.peak)
-        if target.rates is rates.NUMPY and room < 4 * target.block * target.workers:
-            # Threads gain nothing on blocks this small, and each would need room of its own.
+            if tiled.peak <= room:
+                return tiled
+            whole = priced(plan, "ve", target)
+            if self.method == "ve" or whole.peak <= room:
+                return min(tiled, whole, key=lambda schedule: schedule.peak)
+        block = min(self.block_size or target.block, room // (ARRAYS_PER_STEP * target.workers))
+        if block < SMALLEST_SHARED_BLOCK and not target.is_sharded:
             target = target._replace(workers=1)
         found = conditioning(plan, target, room, self.caching, self.block_size) if room > 0 else None
         if found is None:
-            alone = target._replace(workers=1) if target.rates is rates.NUMPY else target
-            least = least_room(plan, alone, self.block_size) if self.method != "ve" else min(tiled.peak, whole.peak)
+            least = resident + least_room(plan, target, self.block_size) * self.itemsize
             raise TooLargeError(
                 f"The memory limit of {format_bytes(limit)} is too small: the model's own tables take "
-                f"{format_bytes(resident)}, and the least that would do is {format_bytes(resident + least * self.itemsize)}."
+                f"{format_bytes(resident)}, and the least that would do is {format_bytes(least)}."
             )
         return found
 
@@ -153,12 +156,14 @@ class Runner:
 
     def limit(self, target: Target) -> int:
         """The memory limit in bytes."""
-        limit = machine.default_memory(target.rates is rates.XLA_GPU) if self.memory is None else int(self.memory)
-        if target.rates is rates.NUMPY or self.memory is not None:
-            return limit
-        from uidjax.engine.devices import least_over_hosts
+        if self.memory is not None:
+            return int(self.memory)
+        limit = machine.default_memory(on_gpu=target.xla is rates.XLA_GPU)
+        if target.is_sharded:
+            from uidjax.engine.devices import least_over_hosts
 
-        return least_over_hosts(limit)
+            return least_over_hosts(limit)
+        return limit
 
     def table_bytes(self, tables: Mapping[Hashable, Any]) -> int:
         return sum([table.size for table in tables.values()]) * (8 if self.dtype == "float64" else 12)
@@ -169,25 +174,17 @@ class Runner:
     def _is_too_slow(self, seconds: float) -> bool:
         return self.max_seconds is not None and seconds > self.max_seconds
 
-    def _targets(self, plan: Plan) -> list[Target]:
-        numpy = Target(rates.NUMPY, NUMPY_BLOCK, machine.core_count())
-        xla = Target(rates.XLA_CPU, XLA_BLOCK, 1)
-        seconds = sum([moves(step) for step in plan.steps if step.op is not INPUT]) * rates.NUMPY.move
-        if self.engine == "numpy" or (self.engine == "auto" and seconds < rates.XLA_GPU.start):
-            return [numpy]
-        if self.engine == "jax" or machine.may_have_devices():
-            import jax
+    def _target(self, plan: Plan) -> Target:
+        compiles_all = self.engine == "jax"
+        cpu = Target(CPU_BLOCK, min(machine.core_count(), MOST_THREADS), None, compiles_all)
+        if self.engine == "numpy" or not (compiles_all or rough_seconds(plan, cpu) > rates.XLA_GPU.start):
+            return cpu
+        if not (compiles_all or machine.may_have_devices()):
+            return cpu._replace(xla=rates.XLA_CPU)
+        import jax
 
-            if jax.default_backend() != "cpu":
-                xla = Target(rates.XLA_GPU, GPU_BLOCK, 1)
-            else:
-                xla = xla._replace(workers=jax.local_device_count())
-            # Hosts must all make the same choice, or they would wait for each other for ever.
-            if self.engine == "jax" or jax.process_count() > 1:
-                return [xla]
-        return [numpy, xla]
-
-    def _is_worth_compiling(self, step: Step, target: Target) -> bool:
-        if self.engine == "jax" or step.op is LOOP:
-            return True
-        return moves(step) * (rates.NUMPY.move - target.rates.move) > target.rates.prepare
+        is_sharded = jax.device_count() > 1
+        if jax.default_backend() != "cpu":
+            return Target(GPU_BLOCK, 1, rates.XLA_GPU, compiles_all, is_sharded)
+        workers = jax.local_device_count() if is_sharded else cpu.workers
+        return Target(CPU_BLOCK, workers, rates.XLA_CPU, compiles_all, is_sharded)

@@ -1,6 +1,6 @@
 """What a plan will cost, before any table exists."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from uidjax.plan.rates import MOST_UNROLLED, MULTIPLY_ADDS_PER_MOVE, Rates
@@ -19,8 +19,8 @@ class Work:
     calls: float = 0
     steps: int = 0
 
-    def seconds(self, rates: Rates) -> float:
-        return self.steps * rates.prepare + self.calls * rates.call + self.moves * rates.move
+    def seconds(self, rates: Rates, lanes: float = 1) -> float:
+        return self.steps * rates.prepare + self.calls * rates.call + self.moves * rates.move / lanes
 
 
 def lookups(step: Step) -> int:
@@ -77,10 +77,11 @@ def work_of(plan: Plan) -> Work:
     return Work(total_lookups, total_moves, calls, steps)
 
 
-def peak_entries(plan: Plan, workers: int = 1) -> int:
+def peak_entries(plan: Plan, workers: int = 1, compiled: Container[Step] = ()) -> int:
     """The most entries alive at once, working copies included and the plan's inputs not.
 
-    `workers` blocks of an outermost loop are under way together.
+    `workers` blocks of an outermost loop are under way together. XLA copies what a `compiled` loop reads,
+    unless another loop has made it.
     """
     peaks: dict[Plan, int] = {}
     for body in _bodies(plan):
@@ -92,7 +93,8 @@ def peak_entries(plan: Plan, workers: int = 1) -> int:
             alive += step.size
             if step.op is LOOP:
                 block = peaks[step.detail.body] + _sliced_entries(step)
-                peak = max(peak, alive + block * (min(workers, step.detail.blocks) if body is plan else 1))
+                copies = sum(o.size for o in step.operands if o.op is not LOOP) if step in compiled else 0
+                peak = max(peak, alive + copies + block * (workers if body is plan else 1))
             else:
                 peak = max(peak, alive + _scratch(step))
             for operand in set(step.operands):

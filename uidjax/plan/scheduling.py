@@ -1,28 +1,18 @@
 """Chooses the quickest form of a plan that fits in memory."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from uidjax.plan.caching import Allocation, Caching
 from uidjax.plan.conditioning import Conditioning, EndlessError
 from uidjax.plan.cost import Work, extent, peak_entries, work_of
-from uidjax.plan.rates import Rates
-from uidjax.plan.steps import INPUT, Plan
+from uidjax.plan.placement import Target, place
+from uidjax.plan.steps import INPUT, Plan, Step
 
 # One step holds its operands, their copies, its result and two partial results, and a loop adds its slices.
 ARRAYS_PER_STEP = 8
 NEGLIGIBLE_REPETITION = 1.1
 REWRITE_SECONDS_PER_STEP = 1e-3
-
-
-class Target(NamedTuple):
-    """Where a plan is to run."""
-
-    rates: Rates
-    block: int
-    """The size of table that it handles best."""
-    workers: int
-    """How many blocks are in the same memory at once."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +25,14 @@ class Schedule:
     work: Work
     peak: int
     """In entries, without the plan's inputs."""
-
-    @property
-    def seconds(self) -> float:
-        return self.target.rates.start + self.work.seconds(self.target.rates)
+    compiled: frozenset[Step]
+    seconds: float
 
 
 def priced(plan: Plan, method: Literal["ve", "sc"], target: Target) -> Schedule:
-    return Schedule(plan, method, target, work_of(plan), peak_entries(plan, target.workers))
+    placement = place(plan, target)
+    peak = peak_entries(plan, target.workers, placement.compiled)
+    return Schedule(plan, method, target, work_of(plan), peak, *placement)
 
 
 def eliminating(plan: Plan, target: Target) -> Schedule:
@@ -59,7 +49,8 @@ def conditioning(plan: Plan, target: Target, room: int, caching: Caching, block:
     best = None
     for size in [block] if block else _block_sizes(plan, target, room):
         plans = Allocation(plan, size, room, target.workers).plans(caching)
-        found = min((priced(each, "sc", target) for each in plans), key=lambda each: each.seconds, default=None)
+        fitting = [schedule for each in plans if (schedule := priced(each, "sc", target)).peak <= room]
+        found = min(fitting, key=lambda schedule: schedule.seconds, default=None)
         if best and (not found or found.seconds >= best.seconds):
             break
         best = found
@@ -77,7 +68,7 @@ def least_room(plan: Plan, target: Target, block: int | None) -> int:
     block = block or 1
     while True:
         try:
-            return max(peak_entries(Conditioning(plan, block).plan, target.workers), ARRAYS_PER_STEP * block // 2)
+            return max(priced(Conditioning(plan, block).plan, "sc", target).peak, ARRAYS_PER_STEP * block // 2)
         except EndlessError:
             block *= 16
 
