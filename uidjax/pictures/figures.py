@@ -1,0 +1,120 @@
+"""Matplotlib figures in one style, and their way into text and files. Nothing here touches pyplot."""
+
+import io
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+from uidjax import formats
+from uidjax.errors import ModelError
+
+INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#e1e5ea"
+BLUE, PALE_BLUE, ORANGE, GREEN = "#2b6cb0", "#a9c4e2", "#c8641b", "#2f7d55"
+FONT_SIZE = 10
+PLOT_INCHES = 7.0
+
+DOTS_PER_INCH = 160
+MOST_PIXELS, LONGEST_SIDE = 40e6, 30_000
+# Without a date, the same figure gives the same bytes.
+METADATA: dict[str, dict[str, None]] = {
+    ".svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),
+    ".png": {},
+    ".pdf": {"CreationDate": None},
+}
+
+# Matplotlib's own font has no Chinese, Japanese or Korean.
+_FALLBACK_FONTS = {"Noto Sans CJK JP", "Droid Sans Fallback", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic"}
+_STYLE = {
+    "font.family": ["sans-serif", *sorted(_FALLBACK_FONTS.intersection(fontManager.get_font_names()))],
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": FONT_SIZE,
+    "text.parse_math": False,
+    "text.color": INK,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "uidjax",
+    "pdf.fonttype": 42,
+    "axes.axisbelow": True,
+    "axes.edgecolor": MUTED,
+    "axes.formatter.limits": (-5, 9),
+    "axes.formatter.useoffset": False,
+    "axes.labelcolor": MUTED,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": FONT_SIZE + 1,
+    "axes.titleweight": "bold",
+    "grid.color": FAINT,
+    "legend.fontsize": FONT_SIZE - 1,
+    "legend.frameon": False,
+    "xtick.color": MUTED,
+    "xtick.labelsize": FONT_SIZE - 1,
+    "ytick.color": MUTED,
+    "ytick.labelsize": FONT_SIZE - 1,
+}
+
+
+class Picture(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_svg_(self) -> str:
+        return svg_of(self)
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Our style in place of the user's, who gets theirs back afterwards. It also serves as a decorator."""
+    with matplotlib.style.context(["default", _STYLE]):  # type: ignore[list-item]
+        yield
+
+
+def svg_of(figure: Figure) -> str:
+    """The figure as one `<svg>` element, in which text is still text."""
+    text = _rendered(figure, ".svg").decode()
+    return text[text.index("<svg") :]
+
+
+def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Saves a figure as .svg, .png or .pdf. A failure leaves an existing file as it was."""
+    extension = picture_extension(path)
+    if extension == ".svg":
+        formats.write_text(path, svg_of(figure))
+    else:
+        _write_bytes(Path(path), _rendered(figure, extension))
+
+
+def picture_extension(path: str | os.PathLike[str]) -> str:
+    """The extension of a picture's file, or an error if there is no such format."""
+    extension = Path(path).suffix.lower()
+    if extension not in METADATA:
+        raise ModelError(f"{path}: A picture's name must end in one of {', '.join(METADATA)}.")
+    return extension
+
+
+def _rendered(figure: Figure, extension: str) -> bytes:
+    width, height = figure.get_size_inches()
+    dpi = min(DOTS_PER_INCH, (MOST_PIXELS / (width * height)) ** 0.5, LONGEST_SIDE / max(width, height))
+    stream = io.BytesIO()
+    with styled(), warnings.catch_warnings():
+        if extension == ".svg":
+            # The viewer's fonts draw the letters, so it does not matter which ones Matplotlib's lack.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure.savefig(stream, format=extension[1:], dpi=dpi, metadata=METADATA[extension])
+    return stream.getvalue()
+
+
+def _write_bytes(path: Path, content: bytes) -> None:
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".uidjax-{os.urandom(6).hex()}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(target)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise ModelError(f"{path}: {error.strerror or error}. Check the path and its permissions.") from None
