@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from uidjax.collector import collector_paused
 from uidjax.engine.runner import HOUR, DType, Engine, Method, Progress, Runner
 from uidjax.engine.zero_rows import without_zero_rows
 from uidjax.errors import ModelError
@@ -128,6 +129,7 @@ def prepared(diagram: Any, evidence: Mapping[str, str] | None = None, runner: Ru
     return condition(without_zero_rows(diagram, runner), evidence)
 
 
+@collector_paused()
 def job_for(runner: Runner, diagram: Diagram, evidence: Mapping[str, str] | None = None) -> Job:
     """Plans exact solving, without running it."""
     diagram = prepared(diagram, evidence, runner)

@@ -1,7 +1,10 @@
 """The `solve` command."""
 
 import json
+import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -43,12 +46,9 @@ def solve(
       uidjax solve model.xdsl --memory 2GB --json
     """
     with opened(model, order) as diagram:
-        if coordinator or hosts or rank is not None:
-            from uidjax.engine.devices import join_hosts
-
-            join_hosts(coordinator, hosts, rank)
+        is_shared = coordinator or hosts or rank is not None
         try:
-            with progress_bar("Solving") as progress:
+            with _joined(coordinator, hosts, rank) if is_shared else nullcontext(), progress_bar("Solving") as progress:
                 solution = solving.solve(diagram, evidence=findings(diagram, evidence), progress=progress, **options)
         except TooLargeError as error:
             words = [model, *(["--order", order] if order else []), *(f"--evidence={each}" for each in evidence)]
@@ -61,3 +61,18 @@ def solve(
         click.echo(solution.strategy)
     if strategy_file:
         formats.write_text(strategy_file, json.dumps(solution.strategy.to_dict()))
+
+
+@contextmanager
+def _joined(coordinator: str | None, hosts: int | None, rank: int | None) -> Iterator[None]:
+    """Joins the other hosts. Their transport reports on standard output, which is kept for the result."""
+    from uidjax.engine.devices import join_hosts
+
+    join_hosts(coordinator, hosts, rank)
+    result_stream = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(result_stream, 1)
+        os.close(result_stream)

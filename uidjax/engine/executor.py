@@ -4,9 +4,11 @@ import contextlib
 import math
 import threading
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from uidjax.collector import collector_paused
 from uidjax.engine import host
 from uidjax.engine.operations import BINARY, IDENTITY, Array
 from uidjax.engine.program import Blocks, Instruction, Lowering, Program
@@ -14,26 +16,36 @@ from uidjax.plan.cost import work_of
 from uidjax.plan.steps import Plan, Step
 
 OnLookups = Callable[[int], None]
+Executable = Callable[[Mapping[Hashable, Array]], list[np.ndarray]]
 
 
-def evaluate(
+def executable(
     plan: Plan,
-    tables: Mapping[Hashable, Array],
     *,
     dtype: str = "float64",
     compiled: Container[Step] = (),
     threads: int = 1,
     on_lookups: OnLookups | None = None,
-) -> list[np.ndarray]:
-    """The plan's outputs, each with its variables as axes in increasing order.
+) -> Executable:
+    """A function from tables to the plan's outputs, each with its variables as axes in increasing order.
 
     The `compiled` steps go to XLA and the others run in NumPy. On the CPU, `threads` blocks of a loop run at once.
     `on_lookups` hears of the work as it is done.
     """
-    program = Lowering(compiled.__contains__).lower(plan)
-    inputs = {key: np.asarray(tables[key], dtype).ravel() for key in program.keys}
-    results = _Run(plan, on_lookups).outputs(program, inputs, {}, 1 if plan.partial_caches else threads)
-    return program.shaped([np.asarray(result) for result in results])
+    with collector_paused():
+        program = Lowering(compiled.__contains__).lower(plan)
+
+    def function(tables: Mapping[Hashable, Array]) -> list[np.ndarray]:
+        inputs = {key: np.asarray(tables[key], dtype).ravel() for key in program.keys}
+        results = _Run(plan, on_lookups).outputs(program, inputs, {}, 1 if plan.partial_caches else threads)
+        return program.shaped([np.asarray(result) for result in results])
+
+    return function
+
+
+def evaluate(plan: Plan, tables: Mapping[Hashable, Array], **options: Any) -> list[np.ndarray]:
+    """Runs a plan once, with the options of `executable`."""
+    return executable(plan, **options)(tables)
 
 
 class _Run:

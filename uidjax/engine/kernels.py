@@ -4,6 +4,7 @@ Tables travel flat. A signature gives them their axes, so steps that differ only
 compiled kernel.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -14,6 +15,7 @@ from uidjax.plan.rates import MOST_UNROLLED
 from uidjax.plan.steps import Op
 
 Axes = tuple[int, ...]
+Kernel = Callable[..., Array]
 
 LONG_RUN = 48
 """An innermost loop over fewer entries than this is mostly overhead."""
@@ -28,85 +30,106 @@ class Signature(NamedTuple):
     output: Axes
 
 
-Kernel = Callable[..., Array]
-
-
 def einsum(xp: Any, signature: Signature, *tables: Array) -> Array:
     """A small sum of products in one call."""
     _, lengths, inputs, output = signature
     operands: list[Any] = []
     for table, axes in zip(tables, inputs):
-        operands += table.reshape([lengths[axis] for axis in axes]), axes
+        operands += table.reshape(tuple(map(lengths.__getitem__, axes))), axes
     return xp.einsum(*operands, output).ravel()
 
 
-def matmul(xp: Any, signature: Signature, large: Array, small: Array) -> Array:
+def matmul(xp: Any, signature: Signature, small: Array, large: Array) -> Array:
     """A sum of products of two tables, as a stack of matrix products.
 
     The result ends in rows that only `small` has and then columns that only `large` has. All its other axes are
     stacked, which lets NumPy read `large` where it lies.
     """
-    _, lengths, (of_large, of_small), output = signature
-    stack = list(output)
-    columns = _pop_while(stack, lambda axis: axis not in of_small)
-    rows = _pop_while(stack, lambda axis: axis not in of_large)
-    summed = [axis for axis in of_large if axis in of_small and axis not in output]
-    stacked = [[axis] for axis in stack]
-    left = _grouped(xp, small, of_small, [*stacked, rows, summed], lengths)
-    return xp.matmul(left, _grouped(xp, large, of_large, [*stacked, summed, columns], lengths)).ravel()
+    left, right = _matrices(signature)
+    return xp.matmul(left.of(xp, small), right.of(xp, large)).ravel()
 
 
 def broadcast(xp: Any, signature: Signature, *tables: Array) -> Array:
     """Any step: aligns the operands, combines them and eliminates. XLA fuses all of it into one loop."""
-    op, lengths, inputs, output = signature
-    eliminated = [axis for axis in range(len(lengths)) if axis not in output]
-    shape = [lengths[axis] for axis in output]
-    combine, eliminate = BINARY[op.combine], BINARY[op.eliminate]
-    groups = [[axis] for axis in (*eliminated, *output)]
-    aligned = [_padded(xp, _grouped(xp, table, axes, groups, lengths), shape) for table, axes in zip(tables, inputs)]
-
-    def combined(operands: Sequence[Array]) -> Array:
-        result = operands[0]
-        for operand in operands[1:]:
-            result = combine(xp, result, operand)
-        return result
-
-    states = math.prod([lengths[axis] for axis in eliminated])
-    if states > MOST_UNROLLED:
-        return REDUCTION[op.eliminate](xp, combined(aligned).reshape(states, -1))
-    total = None
-    for state in product(*[range(lengths[axis]) for axis in eliminated]):
-        part = combined([table[tuple([i if n > 1 else 0 for i, n in zip(state, table.shape)])] for table in aligned])
+    views, indices, states = _alignment(signature)
+    combine, eliminate = BINARY[signature.op.combine], BINARY[signature.op.eliminate]
+    aligned = [view.of(xp, table) for view, table in zip(views, tables)]
+    total: Array = None
+    for index in indices:
+        part = aligned[0][index[0]]
+        for position in range(1, len(aligned)):
+            part = combine(xp, part, aligned[position][index[position]])
         total = part if total is None else eliminate(xp, total, part)
-    return xp.ravel(total)
+    if states > MOST_UNROLLED:
+        return REDUCTION[signature.op.eliminate](xp, total.reshape(states, -1))
+    return total.ravel()
 
 
-def _grouped(xp: Any, table: Array, axes: Axes, groups: Sequence[Sequence[int]], lengths: Sequence[int]) -> Array:
-    """The table with one axis for each group of axes, of length 1 where it lacks them. Other axes are summed."""
-    order = [axes.index(axis) for group in groups for axis in group if axis in axes]
-    table = table.reshape([lengths[axis] for axis in axes])
-    if len(order) < len(axes):
-        lone = [position for position in range(len(axes)) if position not in order]
-        table = xp.permuted(table, lone + order).reshape(math.prod([table.shape[p] for p in lone]), -1).sum(axis=0)
-    else:
-        table = xp.permuted(table, order)
-    return table.reshape([math.prod([lengths[axis] for axis in group if axis in axes]) for group in groups])
+class _View(NamedTuple):
+    """How to bring a flat table into the shape that a kernel works on."""
+
+    shape: list[int]
+    order: list[int]
+    lone: int
+    """The length of the first axes, once in order, that nothing else has. They are summed."""
+    grouped: list[int]
+    padded: list[int] | None = None
+
+    def of(self, xp: Any, table: Array) -> Array:
+        table = xp.permuted(table.reshape(self.shape), self.order)
+        if self.lone > 1:
+            table = table.reshape(self.lone, -1).sum(axis=0)
+        if self.padded:
+            return xp.broadcast_to(table.reshape(self.grouped), self.padded).ravel().reshape(self.padded)
+        return table.reshape(self.grouped)
 
 
-def _padded(xp: Any, table: Array, shape: Sequence[int]) -> Array:
-    """Repeats a small table along the result's last axes, so that the innermost loop is long."""
-    entries = math.prod(shape)
-    if entries < LONG_RUN**2 or shape[-1] >= LONG_RUN:
-        return table
-    count = next(count for count in range(1, len(shape) + 1) if math.prod(shape[-count:]) >= LONG_RUN)
-    padded = (*table.shape[:-count], *shape[-count:])
-    if 4 * math.prod(padded) > entries:
-        return table
-    return xp.broadcast_to(table, padded).ravel().reshape(padded)
+@functools.lru_cache(maxsize=2**14)
+def _matrices(signature: Signature) -> tuple[_View, _View]:
+    _, lengths, (small, large), output = signature
+    stack = list(output)
+    columns, rows = _pop_until(stack, small), _pop_until(stack, large)
+    summed = [axis for axis in large if axis in small and axis not in output]
+
+    def view(axes: Axes, down: list[int], across: list[int]) -> _View:
+        order = [axes.index(axis) for axis in (*stack, *down, *across) if axis in axes]
+        shape, lone = [lengths[axis] for axis in axes], [at for at in range(len(axes)) if at not in order]
+        grouped = [lengths[axis] if axis in axes else 1 for axis in stack]
+        grouped += math.prod(map(lengths.__getitem__, down)), math.prod(map(lengths.__getitem__, across))
+        return _View(shape, lone + order, math.prod(map(shape.__getitem__, lone)), grouped)
+
+    return view(small, rows, summed), view(large, summed, columns)
 
 
-def _pop_while(stack: list[int], belongs: Callable[[int], bool]) -> list[int]:
+@functools.lru_cache(maxsize=2**14)
+def _alignment(signature: Signature) -> tuple[list[_View], list[Sequence[Axes]], int]:
+    """Each operand's view, with the eliminated axes first; its index in each unrolled pass; and their states."""
+    _, lengths, inputs, output = signature
+    eliminated = [axis for axis in range(len(lengths)) if axis not in output]
+    every, shape = (*eliminated, *output), [lengths[axis] for axis in output]
+    states = math.prod(lengths) // math.prod(shape)
+    unrolled = eliminated if states <= MOST_UNROLLED else []
+    views, indices = [], []
+    for axes in inputs:
+        grouped = [lengths[axis] if axis in axes else 1 for axis in every]
+        order = [axes.index(axis) for axis in every if axis in axes]
+        views.append(_View([lengths[axis] for axis in axes], order, 1, grouped, _padded(grouped, shape)))
+        indices.append(product(*[range(lengths[axis]) if axis in axes else [0] * lengths[axis] for axis in unrolled]))
+    return views, list(zip(*indices)), states
+
+
+def _padded(own: list[int], result: list[int]) -> list[int] | None:
+    """The shape of a small table repeated along the result's last axes, which makes the innermost loop long."""
+    entries = math.prod(result)
+    if entries < LONG_RUN**2 or result[-1] >= LONG_RUN:
+        return None
+    count = next(count for count in range(1, len(result) + 1) if math.prod(result[-count:]) >= LONG_RUN)
+    padded = own[:-count] + result[-count:]
+    return padded if 4 * math.prod(padded) <= entries else None
+
+
+def _pop_until(stack: list[int], foreign: Axes) -> list[int]:
     popped: list[int] = []
-    while stack and belongs(stack[-1]):
+    while stack and stack[-1] not in foreign:
         popped.insert(0, stack.pop())
     return popped

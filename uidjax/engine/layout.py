@@ -4,20 +4,23 @@ Tables have dozens of short axes, and moving them is the hidden cost of a step. 
 largest operand as far as it can, and ends in a long run of axes that the step leaves alone.
 """
 
+import functools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from uidjax.engine import kernels
-from uidjax.engine.kernels import LONG_RUN, Kernel, Signature
+from uidjax.engine.kernels import LONG_RUN, Axes, Kernel, Signature
 from uidjax.plan.rates import MOST_UNROLLED
-from uidjax.plan.steps import COMMUTATIVE, SUM_PRODUCT, Step, by_size
+from uidjax.plan.steps import SUM_PRODUCT, Step, by_size
 
 Layout = tuple[int, ...]
 """A table's variables, slowest first."""
 
-SMALL_WORK = 1024
+LARGEST_EINSUM = 2**12
+SMALLEST_MERGED = 2**16
+"""Below this much work, NumPy is done before any care over its loops would pay."""
 MOST_FUSED = 8
 SMALLEST_MATRIX_WORK = 64
 SMALLEST_STRIDED_MATRIX = 256
@@ -32,91 +35,104 @@ class Call(NamedTuple):
     layout: Layout
 
 
-def call_for(step: Step, layouts: dict[Step, Layout], sizes: Sequence[int], compiled: bool) -> Call:
+def call_for(step: Step, layouts: Mapping[Step, Layout], sizes: Sequence[int], compiled: bool) -> Call:
     """The cheapest way to compute a step from operands with these layouts, in NumPy or compiled by XLA."""
     operands: Sequence[Step] = step.operands
-    if step.work <= SMALL_WORK:
-        label = {variable: axis for axis, variable in enumerate(step.span)}
-        axis_of, layout = label.__getitem__, tuple(step.scope)
-        inputs = tuple([tuple(map(axis_of, layouts[operand])) for operand in operands])
-        signature = Signature(step.op, tuple(map(sizes.__getitem__, label)), inputs, tuple(map(axis_of, layout)))
-        kernel = kernels.einsum if step.op is SUM_PRODUCT and not compiled else kernels.broadcast
-        return Call(kernel, signature, operands, layout)
-    largest = max(operands, key=by_size)
-    if step.op == SUM_PRODUCT and len(operands) == 2 and _suits_matmul(step, largest, sizes, compiled):
-        operands = operands if operands[0] is largest else operands[::-1]
-        kernel, layout = kernels.matmul, _matmul_layout(step, *(layouts[o] for o in operands), sizes, compiled)
+    if step.op.combine in ("add", "multiply"):
+        operands = sorted(operands, key=by_size)
+    # Axes are numbered as they appear, so that steps of the same shape are worked out once.
+    axis_of: dict[int, int] = {}
+    number = axis_of.setdefault
+    inputs = [tuple([number(v, len(axis_of)) for v in layouts[operand]]) for operand in reversed(operands)]
+    variables, scope = list(axis_of), step.scope
+    kept = tuple([axis for variable, axis in axis_of.items() if variable in scope])
+    plain = Signature(step.op, tuple(map(sizes.__getitem__, variables)), tuple(inputs[::-1]), kept)
+    if step.work <= LARGEST_EINSUM and step.op is SUM_PRODUCT and not compiled:
+        return Call(kernels.einsum, plain, operands, tuple(map(variables.__getitem__, kept)))
+    kernel, signature, output = _tuned(plain, compiled)
+    return Call(kernel, signature, operands, tuple(map(variables.__getitem__, output)))
+
+
+@functools.lru_cache(maxsize=2**14)
+def _tuned(plain: Signature, compiled: bool) -> tuple[Kernel, Signature, Axes]:
+    """The kernel, its signature, and the order of the result in the plain signature's axes."""
+    op, lengths, inputs, _ = plain
+    work = math.prod(lengths)
+    kernel: Kernel
+    if op == SUM_PRODUCT and len(inputs) == 2 and _suits_matmul(plain, work, compiled):
+        kernel, output = kernels.matmul, _matmul_layout(plain, compiled)
     else:
-        if step.op.combine in COMMUTATIVE and step.op.combine != "maximum":
-            operands = sorted(operands, key=by_size)
-        kernel, layout = kernels.broadcast, _broadcast_layout(step, layouts)
-    return Call(kernel, _merged(step, [layouts[operand] for operand in operands], layout, sizes), operands, layout)
+        kernel, output = kernels.broadcast, _broadcast_layout(plain)
+    signature = Signature(op, lengths, inputs, output)
+    return kernel, _merged(signature) if compiled or work >= SMALLEST_MERGED else signature, output
 
 
-def _suits_matmul(step: Step, large: Step, sizes: Sequence[int], compiled: bool) -> bool:
-    summed = step.work // step.size
+def _suits_matmul(plain: Signature, work: int, compiled: bool) -> bool:
+    _, lengths, (small, large), kept = plain
+    summed = work // _size(kept, lengths)
     if compiled or summed == 1 or summed > MOST_UNROLLED:
         return summed > (MOST_FUSED if compiled else MOST_UNROLLED)
-    left, right = step.operands
-    return step.work >= SMALLEST_MATRIX_WORK * _size(left.scope & right.scope & step.scope, sizes)
+    return work >= SMALLEST_MATRIX_WORK * _size(set(small).intersection(large, kept), lengths)
 
 
-def _matmul_layout(step: Step, large: Layout, small: Layout, sizes: Sequence[int], compiled: bool) -> Layout:
-    kept, shared = step.scope, set(large) & set(small)
-    rows = [v for v in small if v in kept and v not in shared]
-    stack = [v for v in large if v in kept and v in shared]
-    runs = [(own, list(run)) for own, run in groupby(large, lambda v: v in kept and v not in shared)]
-    columns = [run for own, run in runs if own]
-    if not columns:
+def _matmul_layout(plain: Signature, compiled: bool) -> Axes:
+    _, lengths, (small, large), output = plain
+    kept = set(output)
+    own = kept.difference(small)
+    rows = [axis for axis in small if axis in kept and axis not in large]
+    stack = [axis for axis in large if axis in kept and axis not in own]
+    runs = [list(run) for is_own, run in groupby(large, own.__contains__) if is_own]
+    if not runs:
         return (*stack, *rows)
-    summed = [position for position, v in enumerate(large) if v not in kept]
-    in_place = summed[-1] - summed[0] < len(summed) and (runs[-1][0] or summed[-1] == len(large) - 1)
-    if in_place and not compiled and _size(columns[-1], sizes) >= SMALLEST_STRIDED_MATRIX:
-        return (*(v for v in large if v in kept and v not in columns[-1]), *rows, *columns[-1])
+    if not compiled and _size(runs[-1], lengths) >= SMALLEST_STRIDED_MATRIX:
+        summed = [axis for axis in large if axis not in kept]
+        # The axes of `large` are numbered in order, so this says that its matrices can be read where they lie.
+        if summed and summed[-1] - summed[0] < len(summed) and large[-1] in (runs[-1][-1], summed[-1]):
+            return (*[axis for axis in large if axis in kept and axis not in runs[-1]], *rows, *runs[-1])
     # The copy's innermost loop is the last run of columns. A later run has a shorter stride, so it wins if it is long.
-    innermost = max(reversed(columns), key=lambda run: min(_size(run, sizes), LONG_RUN))
-    return (*stack, *rows, *(v for run in columns if run is not innermost for v in run), *innermost)
+    innermost = max(reversed(runs), key=lambda run: min(_size(run, lengths), LONG_RUN))
+    return (*stack, *rows, *[axis for run in runs if run is not innermost for axis in run], *innermost)
 
 
-def _broadcast_layout(step: Step, layouts: dict[Step, Layout]) -> Layout:
-    layout: list[int] = []
-    for operand in sorted(step.operands, key=by_size, reverse=True):
-        layout = [v for v in layouts[operand] if v in step.scope and v not in layout] + layout
+def _broadcast_layout(plain: Signature) -> Axes:
+    layout, left = list[int](), set(plain.output)
+    for axes in sorted(reversed(plain.inputs), key=lambda axes: -_size(axes, plain.lengths)):
+        layout = [axis for axis in axes if axis in left] + layout
+        left.difference_update(axes)
     return tuple(layout)
 
 
-def _merged(step: Step, inputs: Sequence[Layout], output: Layout, sizes: Sequence[int]) -> Signature:
-    """A signature in which variables that are neighbours in every table that has them are one axis."""
+def _merged(signature: Signature) -> Signature:
+    """The same step, with axes that are neighbours in every table that has them made one."""
+    op, lengths, inputs, output = signature
     tables = [output, *inputs]
-    following: dict[int, int | None] = {}
-    preceding: dict[int, int | None] = {}
+    after, before = [set[int]() for _ in lengths], [set[int]() for _ in lengths]
     for table in tables:
-        for earlier, later in pairwise((None, *table, None)):
-            if earlier is not None and following.setdefault(earlier, later) != later:
-                following[earlier] = None
-            if later is not None and preceding.setdefault(later, earlier) != earlier:
-                preceding[later] = None
-    # A cut just inside a long run lets a small operand be padded over the run alone.
-    tail, run = None, 1
-    for variable in reversed(output):
-        if run < 4 * LONG_RUN:
-            tail, run = variable, run * sizes[variable]
-    axis_of: dict[int, int] = {}
-    lengths: list[int] = []
-    for variable in dict.fromkeys(variable for table in tables for variable in table):
-        earlier = preceding[variable]
-        is_cut = variable == tail and following[variable] is not None and not _runs_to_end(variable, following, output)
-        if earlier is None or following[earlier] != variable or is_cut:
-            axis_of[variable] = len(lengths)
-            lengths.append(1)
-        lengths[-1] *= sizes[variable]
-    merged = [tuple([axis_of[variable] for variable in table if variable in axis_of]) for table in tables]
-    return Signature(step.op, tuple(lengths), tuple(merged[1:]), merged[0])
+        for earlier, later in pairwise((-1, *table, -1)):
+            if earlier >= 0:
+                after[earlier].add(later)
+            if later >= 0:
+                before[later].add(earlier)
+    joined = {
+        later
+        for table in tables
+        for earlier, later in pairwise(table)
+        if len(after[earlier]) == 1 == len(before[later])
+    }
+    # A cut just inside a long run lets a small operand be padded over a short tail alone.
+    start = max([at for at in range(len(output)) if _size(output[at:], lengths) >= 4 * LONG_RUN], default=0)
+    if not joined.issuperset(output[start + 1 :]):
+        joined.discard(output[start])
+    new_axis: dict[int, int] = {}
+    new_lengths: list[int] = []
+    for axis in dict.fromkeys([axis for table in tables for axis in table]):
+        if axis not in joined:
+            new_axis[axis] = len(new_lengths)
+            new_lengths.append(1)
+        new_lengths[-1] *= lengths[axis]
+    merged = [tuple([new_axis[axis] for axis in table if axis in new_axis]) for table in tables]
+    return Signature(op, tuple(new_lengths), tuple(merged[1:]), merged[0])
 
 
-def _runs_to_end(variable: int, following: dict[int, int | None], output: Layout) -> bool:
-    return all(following[earlier] == later for earlier, later in pairwise(output[output.index(variable) :]))
-
-
-def _size(variables: Collection[int], sizes: Sequence[int]) -> int:
-    return math.prod([sizes[variable] for variable in variables])
+def _size(axes: Iterable[int], lengths: Sequence[int]) -> int:
+    return math.prod(map(lengths.__getitem__, axes))

@@ -8,11 +8,12 @@ from typing import Any, Literal, TypeVar, get_args
 import numpy as np
 
 from uidjax.engine import machine
-from uidjax.engine.executor import evaluate
+from uidjax.engine.executor import Executable, executable
 from uidjax.errors import ModelError, TooLargeError, listing
 from uidjax.plan import rates
 from uidjax.plan.caching import Caching
 from uidjax.plan.contraction import Effort
+from uidjax.plan.cost import peak_entries
 from uidjax.plan.placement import Target, rough_seconds
 from uidjax.plan.scheduling import ARRAYS_PER_STEP, Schedule, conditioning, eliminating, least_room, priced
 from uidjax.plan.steps import Plan
@@ -31,8 +32,10 @@ GPU_BLOCK = 2**28
 SMALLEST_SHARED_BLOCK = 2**15
 """On smaller blocks, threads only wait for the interpreter."""
 MOST_THREADS = 8
-SMALL_ENTRIES = 2**20
-"""A plan whose tables are this small, all together, runs without being priced."""
+# Within all three of these, a plan needs no tiles, ends in a moment and fits wherever Python itself does.
+SMALL_TABLE = 2**19
+SMALL_WORK = 2**27
+SMALL_ENTRIES = 2**23
 SEARCH_SHARE = 0.2
 # How far past the time limit a prediction may be for each further round of search to have a chance.
 SEARCH_HOPE = (100, 3, 1.5, 1)
@@ -66,8 +69,12 @@ class Runner:
 
     def run(self, plan: Plan, tables: Mapping[Hashable, Any], schedule: Schedule | None = None) -> list[np.ndarray]:
         """The plan's outputs, each with its variables as axes in increasing order."""
+        return self.repeatable(plan, tables, schedule)(tables)
+
+    def repeatable(self, plan: Plan, tables: Mapping[Hashable, Any], schedule: Schedule | None = None) -> Executable:
+        """`run` as a function of the tables, scheduled and lowered once for many calls."""
         if schedule is None and self.is_small(plan, tables):
-            return evaluate(plan, tables, dtype=self.dtype)
+            return executable(plan, dtype=self.dtype)
         schedule = self.checked(schedule or self.schedule(plan, tables), tables)
         done = 0
 
@@ -77,9 +84,8 @@ class Runner:
             if self.progress:
                 self.progress(min(1, done / schedule.work.lookups))
 
-        return evaluate(
+        return executable(
             schedule.plan,
-            tables,
             dtype=self.dtype,
             compiled=schedule.compiled,
             threads=schedule.target.workers,
@@ -90,10 +96,12 @@ class Runner:
         """Whether the plan can simply run in NumPy, because pricing it would take a fair share of its time."""
         if self.engine == "jax" or self.method == "sc":
             return False
-        entries = sum([step.work for step in plan.steps])
-        if self.memory is None or entries > SMALL_ENTRIES:
-            return entries <= SMALL_ENTRIES
-        return self.table_bytes(tables) + 4 * entries * self.itemsize <= int(self.memory)
+        sizes = [step.size for step in plan.steps]
+        if max(sizes, default=0) > SMALL_TABLE or sum([step.work for step in plan.steps]) > SMALL_WORK:
+            return False
+        if self.memory is None:
+            return sum(sizes) <= SMALL_ENTRIES or peak_entries(plan) <= SMALL_ENTRIES
+        return self.table_bytes(tables) + peak_entries(plan) * self.itemsize <= int(self.memory)
 
     def searched(
         self, make: Callable[[Effort], tuple[Made, Plan]], tables: Mapping[Hashable, Any]

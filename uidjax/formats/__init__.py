@@ -40,8 +40,8 @@ def write(diagram: Diagram, path: str | os.PathLike[str]) -> None:
         replace_files(_format_of(path, WRITERS, "writes").render(diagram, path))
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """Saves any text as safely as `write` saves a diagram."""
+def write_text(path: str | os.PathLike[str], text: str | bytes) -> None:
+    """Saves any text or picture as safely as `write` saves a diagram."""
     from uidjax.formats.files import replace_files
 
     with _failures_naming(Path(path)):

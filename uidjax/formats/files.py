@@ -42,7 +42,7 @@ def at_line(line: Callable[[], int]) -> Iterator[None]:
         raise ModelError(f"Line {line()}: {error}") from None
 
 
-def replace_files(contents: Mapping[Path, Iterable[str]]) -> None:
+def replace_files(contents: Mapping[Path, Iterable[str | bytes]]) -> None:
     """Writes every file in full under another name before any of them takes its place."""
     drafts: dict[Path, Path] = {}
     try:
@@ -51,9 +51,9 @@ def replace_files(contents: Mapping[Path, Iterable[str]]) -> None:
             if target.is_dir():
                 raise ModelError(f"{path.name} is a folder. Choose another name.")
             draft = target.with_name(f".uidjax-{os.urandom(6).hex()}.tmp")
-            with draft.open("x", encoding="utf-8", newline="\n") as stream:
+            with draft.open("xb") as stream:
                 drafts[target] = draft
-                stream.writelines(pieces)
+                stream.writelines(piece.encode() if isinstance(piece, str) else piece for piece in pieces)
                 stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():

@@ -7,10 +7,11 @@ from typing import ClassVar
 
 from uidjax.plan.ordering import Search, Tree
 from uidjax.plan.rates import MULTIPLY_ADDS_PER_MOVE, STEP_MOVES, TINY_WORK, TRIAL_MOVES
-from uidjax.plan.steps import SUM_PRODUCT, Builder, Op, Step, by_size
+from uidjax.plan.steps import SUM_PRODUCT, Builder, Op, Step, by_scope, by_size
 
 SEARCH_SHARE = 0.25
 """The search for an order stops once it has cost this share of the best order that it has found."""
+MOST_OPERANDS = 32
 MOST_SEARCHED_TABLES = 1_000
 HOPELESS_SIZE = 2**50
 """No order can save a plan that needs a table this large, so the search stops for good."""
@@ -69,7 +70,9 @@ class Contractor:
     def fold(self, op: Op, operands: Sequence[Step], drop: Collection[int] = ()) -> Step:
         """Combines tables, small ones first, and eliminates `drop` in the last step."""
         build = self.build
-        if len(operands) <= 2 or (len(operands) < 32 and self._is_tiny(operands)):
+        if len(operands) <= 2 or (len(operands) < MOST_OPERANDS and self._is_tiny(operands)):
+            return build.step(op, operands, drop)
+        if op != SUM_PRODUCT and len(operands) < MOST_OPERANDS and len(set(map(by_scope, operands))) == 1:
             return build.step(op, operands, drop)
         rest = sorted(operands, key=by_size, reverse=True)
         while len(rest) > 2:
@@ -81,12 +84,12 @@ class Contractor:
         return build.step(op, rest, drop)
 
     def _is_tiny(self, operands: Sequence[Step]) -> bool:
-        return self.build.size(frozenset().union(*[operand.scope for operand in operands])) <= TINY_WORK
+        return self.build.size(frozenset().union(*map(by_scope, operands))) <= TINY_WORK
 
     def _by_buckets(self, factors: Sequence[Step], summed: Collection[int]) -> tuple[Step, int]:
         """Variable elimination, smallest bucket first, and its rough cost in moves."""
         size = self.build.size
-        if len(factors) < 32 and self._is_tiny(factors):
+        if len(factors) < MOST_OPERANDS and self._is_tiny(factors):
             return self.build.step(SUM_PRODUCT, factors, summed), 0
         buckets: dict[int, list[Step]] = {variable: [] for variable in summed}
         around: dict[int, set[int]] = {variable: set() for variable in summed}
@@ -96,32 +99,41 @@ class Contractor:
                     buckets[variable].append(factor)
                     around[variable] |= factor.scope
         weights = {variable: size(span) for variable, span in around.items()}
-        queue = sorted((weight, -variable) for variable, weight in weights.items())
+        queue = sorted([(weight, -variable) for variable, weight in weights.items()])
         alive, moves = dict.fromkeys(factors), 0
-        while queue:
+        while weights:
             weight, negated = heapq.heappop(queue)
             if weights.get(-negated) != weight:
                 continue
+            span, drop = around[-negated], [-negated]
             bucket = [factor for factor in buckets[-negated] if factor in alive]
+            touched = [variable for variable in span if variable in weights and variable != -negated]
+            limit = max(weight, TINY_WORK)
+            # Neighbours that add nothing, or leave the step tiny, go in the same step.
+            for variable in touched:
+                if weights[variable] <= limit:
+                    extra = around[variable] - span
+                    if not extra or (weight * size(extra) <= TINY_WORK and len(bucket) < MOST_OPERANDS // 4):
+                        span |= extra
+                        weight *= size(extra)
+                        touched += [other for other in extra if other in weights]
+                        bucket += [factor for factor in buckets[variable] if factor in alive and factor not in bucket]
+                        drop.append(variable)
+            message = self.fold(SUM_PRODUCT, bucket, drop)
+            moves += weight + weight // MULTIPLY_ADDS_PER_MOVE + 2 * message.size + STEP_MOVES
             for factor in bucket:
                 del alive[factor]
-            touched = [variable for variable in around[-negated] if variable in weights]
-            for variable in touched:
-                buckets[variable] = [factor for factor in buckets[variable] if factor in alive]
-            drop = [variable for variable in touched if not buckets[variable]]
-            message = self.fold(SUM_PRODUCT, bucket, drop)
+            for variable in drop:
+                del weights[variable]
             alive[message] = None
-            moves += weight + weight // MULTIPLY_ADDS_PER_MOVE + 2 * message.size + STEP_MOVES
             for variable in touched:
-                if buckets[variable]:
+                if variable in weights:
                     buckets[variable].append(message)
                     span = around[variable]
                     span |= message.scope
                     span.difference_update(drop)
                     weights[variable] = size(span)
                     heapq.heappush(queue, (weights[variable], -variable))
-                else:
-                    del weights[variable]
         result = self.fold(SUM_PRODUCT, list(alive))
         return result, moves + 2 * result.size
 

@@ -19,9 +19,9 @@ class Elimination:
     Rewards stay separate terms for as long as they can, and a term is touched only by decisions that influence it.
     """
 
-    def __init__(self, network: Network, effort: Effort | None = None) -> None:
+    def __init__(self, network: Network, effort: Effort | None = None, terms: Terms | None = None) -> None:
         self.network = network
-        self.terms = Terms(network, effort)
+        self.terms = terms or Terms(network, effort)
         self.sdag = build_sdag(network.names, network.timing)
         self.stakes: dict[Branch, list[Term]] = {}
         """For each branch, the terms that its decisions influence, given what is known before them."""

@@ -10,7 +10,7 @@ STEP_MOVES = 15_000
 """The overhead of planning and starting one step."""
 TRIAL_MOVES = 1_500
 """One trial in the search for a contraction order."""
-TINY_WORK = 512
+TINY_WORK = 1024
 """Up to this many entries, one step over many operands beats several steps over two."""
 MOST_UNROLLED = 16
 """A step goes through at most this many states of its eliminated variables one by one."""

@@ -98,6 +98,7 @@ class PartialCache(NamedTuple):
 
 
 by_number = attrgetter("number")
+by_scope = attrgetter("scope")
 by_size = attrgetter("size")
 
 
@@ -132,18 +133,23 @@ class Builder:
 
     def step(self, op: Op, operands: Sequence[Step], drop: Iterable[int] = ()) -> Step:
         """Combines the operands and eliminates those variables of `drop` that they have."""
-        span = operands[0].scope
-        for operand in operands[1:]:
-            span = span | operand.scope
-        scope = span.difference(drop)
+        if len(operands) == 2:
+            first, second = operands
+            span = first.scope | second.scope
+            ordered: tuple[Step, ...] = (
+                (second, first) if second.number < first.number and op.combine in COMMUTATIVE else (first, second)
+            )
+        else:
+            span = frozenset().union(*map(by_scope, operands))
+            ordered = tuple(sorted(operands, key=by_number) if op.combine in COMMUTATIVE else operands)
+        scope = span.difference(drop) if drop else span
         if len(operands) == 1 and len(scope) == len(span):
             return operands[0]
-        ordered = tuple(sorted(operands, key=by_number) if op.combine in COMMUTATIVE else operands)
         key = (op, ordered, scope)
         step = self._steps.get(key)
         if step is None:
-            size = self.size(scope)
-            work = size * self.size(span - scope)
+            size = math.prod(map(self._size_of, scope))
+            work = size if scope is span else math.prod(map(self._size_of, span))
             step = self._steps[key] = Step(len(self._steps), op, ordered, scope, span, size, work)
         return step
 

@@ -34,7 +34,8 @@ class Terms:
         self.build = Builder(network.sizes)
         self.contractor = Contractor(self.build, effort or Effort())
         self._soonest = soonest_evidence(network)
-        self._masses: dict[tuple[Scope, Scope], list[Step]] = {}
+        self._tables: dict[int, Step] = {}
+        self._masses: dict[tuple[Scope, int], list[Step]] = {}
 
     def knowledge(self, made: int) -> Knowledge:
         """What is known after this set of decisions."""
@@ -44,7 +45,9 @@ class Terms:
         return Knowledge(self.network, self._soonest, 0, blind=True)
 
     def table(self, variable: int) -> Step:
-        return self.build.input(variable, self.network.axes[variable])
+        if variable not in self._tables:
+            self._tables[variable] = self.build.input(variable, self.network.axes[variable])
+        return self._tables[variable]
 
     def expectations(self, terms: Sequence[Term], knowledge: Knowledge) -> list[Term]:
         """Terms with the same sum as these on average, over known variables only."""
@@ -67,15 +70,14 @@ class Terms:
 
     def masses(self, absorbed: Scope, knowledge: Knowledge) -> list[Step]:
         """Tables whose product is the mass of these variables' evidence: one for each independent group."""
-        unknown = frozenset([variable for variable in absorbed if not knowledge.knows(variable)])
-        if (absorbed, unknown) not in self._masses:
-            masses, left = [], set(unknown)
+        if (absorbed, knowledge.made) not in self._masses:
+            masses, left = [], {variable for variable in absorbed if not knowledge.knows(variable)}
             while left:
                 owners, summed = knowledge.requisite([min(left)], NOTHING)
                 masses.append(self.contractor.contract(self._factors(owners, summed), summed))
                 left -= summed
-            self._masses[absorbed, unknown] = masses
-        return self._masses[absorbed, unknown]
+            self._masses[absorbed, knowledge.made] = masses
+        return self._masses[absorbed, knowledge.made]
 
     def on_mass(self, terms: Iterable[Term], absorbed: Scope, knowledge: Knowledge) -> list[Step]:
         """Tables that add up to the terms, all weighted by the same mass so that they can be compared."""
@@ -142,13 +144,12 @@ class Terms:
         return Term(self.contractor.contract([term.step, *self._factors(summed, summed)], summed))
 
     def _factors(self, owners: Iterable[int], summed: Collection[int]) -> list[Step]:
-        reveals, axes = self.network.reveals, self.network.axes
-        return [
-            self.build.input(("likelihood", owner), tuple(v for v in axes[owner] if v != reveals[owner]))
-            if owner in reveals and owner not in summed
-            else self.table(owner)
-            for owner in sorted(owners)
-        ]
+        reveals = self.network.reveals
+        return [self._likelihood(v) if v in reveals and v not in summed else self.table(v) for v in sorted(owners)]
+
+    def _likelihood(self, result: int) -> Step:
+        test = self.network.reveals[result]
+        return self.build.input(("likelihood", result), tuple([v for v in self.network.axes[result] if v != test]))
 
 
 def joint_mass(terms: Iterable[Term]) -> Scope:

@@ -1,0 +1,189 @@
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import uidjax
+from tests import reference
+from tests.diagrams import random_diagram
+from tests.test_solving import layered
+from uidjax import examples
+from uidjax.engine import machine
+from uidjax.engine.executor import evaluate
+from uidjax.engine.runner import Runner
+from uidjax.plan.conditioning import Conditioning
+from uidjax.plan.cost import peak_entries, work_of
+from uidjax.plan.steps import LOOP
+from uidjax.solving import job_for
+from uidjax.units import parse_bytes
+
+
+def close(value):
+    return pytest.approx(value, rel=1e-10, abs=1e-10)
+
+
+def least_memory(diagram, **options):
+    with pytest.raises(uidjax.TooLargeError, match="least that would do") as refusal:
+        uidjax.solve(diagram, memory=1, **options)
+    return parse_bytes(re.search(r"would do is (\S+)\.", str(refusal.value))[1])
+
+
+def counted_lookups(plan, tables):
+    counts = []
+    evaluate(plan, tables, on_lookups=counts.append)
+    return sum(counts)
+
+
+@settings(max_examples=60)
+@given(
+    seed=st.integers(0, 1000),
+    block_size=st.sampled_from([None, 1, 2, 5, 16]),
+    caching=st.sampled_from(["greedy", "naive", "none"]),
+    spare=st.sampled_from([0, 100, 400, 10**6]),
+)
+def test_neither_limit_nor_block_size_nor_caching_changes_the_answer(seed, block_size, caching, spare):
+    diagram = random_diagram(seed)
+    options = {"method": "sc", "block_size": block_size, "caching": caching}
+    memory = least_memory(diagram, **options) + spare
+    assert uidjax.solve(diagram, memory=memory, **options).meu == close(reference.meu(diagram))
+    assert uidjax.forecast(diagram, memory=memory, **options).peak_bytes <= memory
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("share", [0, 0.5, 1])
+def test_predicted_lookups_are_the_counted_ones_when_each_cache_is_full_or_empty(seed, share):
+    job = job_for(Runner(), random_diagram(seed))
+    cacheable = set(job.plan.steps[: int(share * len(job.plan.steps))])
+    plan = Conditioning(job.plan, 1 + seed % 4, cacheable).plan
+    assert counted_lookups(plan, job.tables) == work_of(plan).lookups
+    assert share < 1 or work_of(plan).lookups <= work_of(job.plan).lookups
+
+
+def test_blocks_of_one_entry_and_no_cache_need_only_linear_space():
+    plans = [job_for(Runner(), examples.pigs_legs(periods)).plan for periods in (2, 4)]
+    small, large = (peak_entries(Conditioning(plan, 1).plan) for plan in plans)
+    assert large < 3 * small
+    assert peak_entries(plans[1]) > 100 * peak_entries(plans[0])
+
+
+def test_a_cache_that_can_never_be_hit_gets_nothing():
+    # In pigs' legs the whole past is the context of every value, so no history is met twice.
+    job = job_for(Runner(), examples.pigs_legs(2))
+    cached = Conditioning(job.plan, 1, set(job.plan.steps)).caches
+    widest = max(job.plan.steps, key=lambda step: step.size)
+    assert cached
+    assert widest not in {variant.origin for variant in cached}
+
+
+def test_caches_save_lookups_and_greedy_ones_save_most():
+    diagram, lookups = examples.n_tests(3), {}
+    memory = least_memory(diagram, method="sc", block_size=1) + 600
+    for caching in ("none", "naive", "greedy"):
+        job = job_for(Runner(method="sc", block_size=1, caching=caching, memory=memory), diagram)
+        lookups[caching] = counted_lookups(job.schedule.plan, job.tables)
+    assert lookups["greedy"] < lookups["naive"] < lookups["none"]
+
+
+@pytest.mark.parametrize(
+    ("diagram", "megabytes"), [(examples.pigs_legs(5), 2), (examples.pigs_legs(5), 40), (layered(3, 70, 12), 4)]
+)
+def test_the_tables_alive_at_once_stay_within_the_limit(diagram, megabytes):
+    job = job_for(Runner(memory=f"{megabytes}MB", engine="numpy"), diagram)
+    unlimited = job.runner.run(job.plan, job.tables, job.schedule)[0]
+    tracemalloc.start()
+    value = job.runner.run(job.plan, job.tables, job.schedule)[0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak <= megabytes * 2**20 < 8 * peak_entries(job.plan)
+    assert value == close(unlimited) == close(uidjax.solve(diagram).meu)
+
+
+def test_auto_eliminates_when_that_fits_and_otherwise_conditions():
+    methods = [uidjax.solve(examples.pigs_legs(3), memory=memory).method for memory in ("1GB", "100KB")]
+    assert methods == ["ve", "sc"]
+
+
+def test_a_run_past_the_time_limit_is_refused_unless_the_user_insists():
+    with pytest.raises(uidjax.TooLargeError, match="--insist"):
+        uidjax.solve(examples.pigs_legs(3), memory="50KB", max_seconds=1e-4)
+    assert uidjax.solve(examples.pigs_legs(3), memory="50KB", max_seconds=None).method == "sc"
+
+
+def test_progress_rises_to_one():
+    shares = []
+    uidjax.solve(examples.pigs_legs(3), memory="100KB", progress=shares.append)
+    assert shares == sorted(shares)
+    assert (shares[0] < 0.1, shares[-1]) == (True, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_loops_run_wholly_on_jax(seed):
+    diagram = random_diagram(seed)
+    job = job_for(Runner(method="sc", block_size=4, caching="none", engine="jax"), diagram)
+    assert any(step.op is LOOP for step in job.schedule.compiled)
+    assert job.runner.run(job.plan, job.tables, job.schedule)[0] == close(reference.meu(diagram))
+
+
+def test_the_default_limit_respects_a_container(tmp_path):
+    (tmp_path / "box" / "job").mkdir(parents=True)
+    for folder, limit in (("box", "1000"), ("box/job", "max")):
+        for name, text in (("memory.max", limit), ("memory.current", "300"), ("memory.stat", "inactive_file 100")):
+            (tmp_path / folder / name).write_text(text + "\n")
+    (tmp_path / "membership").write_text("0::/box/job\n")
+    assert machine.container_headroom(tmp_path, tmp_path / "membership") == [800]
+
+
+SHARDED = [
+    sys.executable,
+    "-m",
+    "uidjax",
+    "solve",
+    "used-car",
+    "--method",
+    "sc",
+    "--block-size",
+    "8",
+    "--engine",
+    "jax",
+]
+
+
+def with_cpu_devices(count):
+    return {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
+
+
+def test_blocks_are_sharded_over_the_devices_of_one_host():
+    code = """
+import uidjax
+from uidjax.engine import devices
+meshes, one_round = set(), devices._round
+devices._round = lambda blocks, mesh, *rest: meshes.add(mesh.size) or one_round(blocks, mesh, *rest)
+print(round(uidjax.solve(uidjax.example("used-car"), method="sc", block_size=8, engine="jax").meu, 9), meshes)
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=with_cpu_devices(4), capture_output=True, text=True)
+    assert done.stdout == "214.76 {4}\n", done.stderr
+
+
+def test_blocks_are_sharded_over_two_processes():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        meeting = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--hosts", "2", "--json"]
+    hosts = [
+        subprocess.Popen(
+            [*SHARDED, *meeting, "--rank", rank], env=with_cpu_devices(2), stdout=subprocess.PIPE, text=True
+        )
+        for rank in "01"
+    ]
+    try:
+        for host in hosts:
+            assert json.loads(host.communicate(timeout=180)[0])["meu"] == close(214.76)
+    finally:
+        for host in hosts:
+            host.kill()
