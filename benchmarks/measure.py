@@ -1,26 +1,34 @@
 """Runs one function in a fresh process under caps on time and resident memory, and formats the findings."""
 
+import argparse
 import contextlib
 import json
 import os
 import platform
+import queue
+import re
 import resource
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
 POLL_SECONDS = 0.05
 # Added to the cap until `restart_clock`, so that importing a library cannot use up a short one.
 PREPARATION_SECONDS = 20
+CORES_PER_JOB = 2
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,39 @@ def measure(
         lines = Path(log.name).read_text(errors="replace").strip().splitlines()
         reason = lines[-1] if lines and child.returncode > 0 else f"exit status {child.returncode}"
         return Measurement(peak_bytes=peak, stopped="memory" if "MemoryError" in reason else f"error: {reason}")
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    """Adds `--jobs N`, whose value is for `side_by_side`."""
+
+    def count(text: str) -> int:
+        most = len(os.sched_getaffinity(0)) // CORES_PER_JOB if hasattr(os, "sched_setaffinity") else 0
+        if not 1 <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"this machine can give {most} jobs {CORES_PER_JOB} cores each")
+        return int(text)
+
+    text = f"run N models at once, each on {CORES_PER_JOB} cores of its own (default: one at a time, on all cores)"
+    parser.add_argument("--jobs", type=count, metavar="N", help=text)
+
+
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None) -> Iterator[Result]:
+    """`map(function, items)`, `jobs` at a time. Whatever one call `measure`s is pinned to cores of its own."""
+    if jobs is None:
+        yield from map(function, items)
+        return
+    # Hardware threads of one core go to the same job, so that jobs do not slow each other down.
+    cores = sorted(os.sched_getaffinity(0), key=_siblings)
+    shares = queue.SimpleQueue[list[int]]()
+    for job in range(jobs):
+        shares.put(cores[job * CORES_PER_JOB : (job + 1) * CORES_PER_JOB])
+    # Affinity belongs to the calling thread, and passes to the processes that it starts.
+    with ThreadPoolExecutor(jobs, initializer=lambda: os.sched_setaffinity(0, shares.get())) as pool:
+        yield from pool.map(function, items)
+
+
+def _siblings(core: int) -> list[int]:
+    path = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
+    return [int(number) for number in re.findall(r"\d+", path.read_text())] if path.exists() else [core]
 
 
 _clock = {"start": 0.0, "cap": 0.0}
