@@ -6,10 +6,18 @@ from typing import Any
 
 Array = Any
 
+ROUNDING = 16
+"""The error that a few additions of numbers near 1 can make, in units of the last place."""
+
 
 def divide(xp: Any, top: Array, bottom: Array) -> Array:
     """Leaves `top` as it is where `bottom` is zero, which keeps both the value and its gradient finite."""
     return top / xp.where(bottom == 0, 1, bottom)
+
+
+def log_plus(xp: Any, share: Array, scale: Array) -> Array:
+    """Undoes `exp_difference`, rounding up: the logarithm is finite, and covers what cancellation may have lost."""
+    return xp.log(xp.maximum(share, 0) + ROUNDING * xp.finfo(share.dtype).eps) + scale
 
 
 BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
@@ -18,6 +26,10 @@ BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "divide": divide,
     "maximum": lambda xp, a, b: xp.maximum(a, b),
     "logaddexp": lambda xp, a, b: xp.logaddexp(a, b),
+    "subtract": lambda xp, a, b: a - b,
+    "equal": lambda xp, a, b: (a == b).astype(a.dtype),
+    "exp_difference": lambda xp, a, b: xp.exp(a - b),
+    "log_plus": log_plus,
 }
 REDUCTION: dict[str, Callable[[Any, Array], Array]] = {
     "add": lambda xp, table: table.sum(axis=0),

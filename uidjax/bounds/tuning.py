@@ -1,0 +1,143 @@
+"""Gradient descent on the inputs of a plan. Where every input gives a valid bound, any moment is a good one to stop."""
+
+import math
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uidjax.bounds.adjoint import gradient_plan
+from uidjax.engine.executor import _Run
+from uidjax.engine.program import Lowering
+from uidjax.engine.runner import Runner
+from uidjax.errors import TooLargeError
+from uidjax.model.network import Tables
+from uidjax.plan.steps import INPUT, Plan, Step, plan_of
+
+Evaluation = Callable[[Tables], Sequence[Any]]
+
+IMPORT_SECONDS = 2.0
+SET_UP_SECONDS_PER_STEP = 1e-3
+"""To differentiate, schedule and lower a plan, and to run its gradient once, for each step of the plan itself."""
+COMPILE_SECONDS_PER_STEP = 0.02
+MOST_COMPILED_STEPS = 5_000
+"""Past this, XLA's time to compile a whole plan grows too fast to predict."""
+COMPILE_SHARE = 1 / 3
+SPEED_UP, SLOW_DOWN = 1.1, 0.8
+SETTLED = 1e-4
+"""The descent ends once its stride has shrunk to this share of the first."""
+
+
+class Tuned(NamedTuple):
+    """The lowest value so far, and the free tables that give it."""
+
+    value: float
+    tables: Tables
+
+
+def minimise(
+    plan: Plan, tables: Tables, free: Sequence[Hashable], *, runner: Runner, deadline: float, rate: float = 0.1
+) -> Iterator[Tuned]:
+    """Ever lower values of a plan's first output, a scalar, found by moving the `free` tables with Adam.
+
+    The descent follows the plan's last output, so a second output can be a smooth stand-in for the first. It ends by
+    the `deadline`, a `time.monotonic()` value, or when it has settled. It yields nothing if the gradient does not fit
+    in the time or in the runner's memory. `rate` is how far an entry moves in the first round.
+    """
+    needed = plan_of(plan.outputs[-1:], plan.sizes).steps
+    sources = {step.detail.key: step for step in needed if step.op is INPUT}
+    moved = [sources[key] for key in free if key in sources]
+    if not moved or time.monotonic() + IMPORT_SECONDS + SET_UP_SECONDS_PER_STEP * len(plan.steps) > deadline + 1:
+        return
+    both, constants = gradient_plan(plan, [step.detail.key for step in moved])
+    tables = {**tables, **constants}
+    try:
+        evaluation, seconds = _evaluation(both, tables, runner, deadline)
+    except TooLargeError:
+        return
+    point = np.concatenate([np.ravel(tables[step.detail.key]) for step in moved]).astype(float)
+    ends = np.cumsum([step.size for step in moved])
+    shapes = {step.detail.key: np.shape(tables[step.detail.key]) for step in moved}
+    direction = _adam(point)
+    best, previous, stride = math.inf, math.inf, rate
+    while stride > SETTLED * rate and (started := time.monotonic()) + seconds < deadline:
+        current = {key: part.reshape(shape) for (key, shape), part in zip(shapes.items(), np.split(point, ends))}
+        with np.errstate(all="ignore"):
+            results = evaluation({**tables, **current})
+        value, followed = float(results[0]), float(results[len(plan.outputs) - 1])
+        gradient = np.concatenate([_in_input_order(*pair) for pair in zip(moved, results[len(plan.outputs) :])])
+        if -math.inf < value < best:
+            best = value
+            yield Tuned(value, current)
+        if not np.isfinite(gradient).all() or not gradient.any():
+            return
+        stride = min(rate, stride * SPEED_UP) if followed < previous else stride * SLOW_DOWN
+        point, previous = point - stride * direction(gradient), followed
+        seconds = time.monotonic() - started
+
+
+def _in_input_order(source: Step, gradient: Any) -> np.ndarray:
+    """An output's axes are in increasing order, and an input's in any."""
+    axes = source.detail.axes
+    return np.transpose(np.asarray(gradient), [sorted(axes).index(variable) for variable in axes]).ravel()
+
+
+def _adam(point: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from each gradient in turn to the direction of ascent, whose entries are about 1 in size."""
+    import jax
+    import optax
+
+    # A short memory suits runs that may have only a few dozen rounds.
+    adam = optax.scale_by_adam(b1=0.7, b2=0.95, eps=1e-12)
+    update = jax.jit(adam.update)
+    with jax.enable_x64(True):
+        state = jax.jit(adam.init)(point)
+
+    def direction(gradient: np.ndarray) -> np.ndarray:
+        nonlocal state
+        with jax.enable_x64(True):
+            ascent, state = update(gradient, state)
+        return np.asarray(ascent)
+
+    return direction
+
+
+def _evaluation(plan: Plan, tables: Tables, runner: Runner, deadline: float) -> tuple[Evaluation, float]:
+    """The quickest way to run a plan again and again until the deadline, and the predicted time of one run."""
+    schedule = runner.checked(runner.schedule(plan, tables), tables)
+    compile_seconds = COMPILE_SECONDS_PER_STEP * len(plan.steps)
+    # XLA orders the steps as it likes, so every table may be alive at once.
+    all_bytes = runner.table_bytes(tables) + sum([step.work for step in plan.steps]) * runner.itemsize
+    if (
+        runner.engine != "numpy"
+        and len(plan.steps) <= MOST_COMPILED_STEPS
+        and compile_seconds < COMPILE_SHARE * (deadline - time.monotonic())
+        and all_bytes <= runner.limit(schedule.target)
+    ):
+        return _compiled(plan, runner), compile_seconds
+    if schedule.compiled:
+        return lambda tables: runner.run(plan, tables, schedule), schedule.seconds
+    program = Lowering(lambda step: False).lower(schedule.plan)
+
+    def run(tables: Mapping[Hashable, Any]) -> Sequence[Any]:
+        inputs = {key: np.asarray(tables[key], runner.dtype).ravel() for key in program.keys}
+        return program.shaped(_Run(schedule.plan, None).outputs(program, inputs, {}))
+
+    return run, schedule.seconds
+
+
+def _compiled(plan: Plan, runner: Runner) -> Evaluation:
+    import jax
+
+    from uidjax.engine.tracing import traced
+
+    # Keys of different types cannot be sorted, which JAX would do to a dict.
+    keys, function = [step.detail.key for step in plan.steps if step.op is INPUT], traced(plan)
+    jitted = jax.jit(lambda inputs: function(dict(zip(keys, inputs))))
+
+    def run(tables: Tables) -> Sequence[Any]:
+        with jax.enable_x64(True):
+            return jax.device_get(jitted([np.asarray(tables[key], runner.dtype) for key in keys]))
+
+    return run
