@@ -1,0 +1,250 @@
+"""Lowers an MCDAG to a plan, with mini-buckets wherever a cluster is too wide.
+
+A message that one table cannot hold stays a total of products. No table is negative, so every cluster is monotone in
+its parts, and upper bounds on them bound the whole.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from uidjax.bounds.mcdag.buckets import Buckets, Limit, span_of
+from uidjax.bounds.mcdag.clusters import Cluster, McDag
+from uidjax.bounds.mcdag.shifting import LOG_OF_ZERO, MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
+from uidjax.bounds.mcdag.widths import ordering_of
+from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Scope, Step
+
+Product = tuple[Step, ...]
+Message = list[Product]
+
+LEAN = True
+COSTLY = True
+
+
+class MiniBuckets:
+    """A plan for the logarithm of an upper bound on an MCDAG's value, from the logarithms of its tables.
+
+    `on_work` hears how many tables each cluster that is too wide has to handle, and may raise to end the planning.
+    """
+
+    def __init__(
+        self,
+        mcdag: McDag,
+        *,
+        ibound: int,
+        most_entries: int,
+        matching: bool = True,
+        tunable: bool = False,
+        on_work: Callable[[int], None] = lambda tables: None,
+    ) -> None:
+        self._sizes = list(mcdag.network.sizes)
+        self._random = frozenset(mcdag.network.random)
+        self._build = Builder(self._sizes)
+        self._limit = Limit(ibound + 1, most_entries, self._sizes)
+        self._on_work = on_work
+        self._branch_variables: dict[int, int] = {}
+        self.splits = Splits(self._build, matching=matching, tunable=tunable)
+        self.is_exact = True
+        """Whether no bucket was split."""
+        messages: dict[Cluster, Message] = {}
+        for cluster in mcdag.clusters:
+            messages[cluster] = self._message(cluster, [messages[part] for part in cluster.parts])
+        self.plan = self._build.plan(self._table(messages[mcdag.clusters[-1]]))
+
+    def _message(self, cluster: Cluster, parts: list[Message]) -> Message:
+        if cluster.source:
+            return [(self._build.input(*cluster.source),)]
+        if cluster.kind != "combine" and self._is_narrow(cluster):
+            return [(self._exactly(cluster, [self._table(part) for part in parts]),)]
+        if cluster.op == MAX_OF_BRANCHES:
+            return self._best_branch(parts)
+        if cluster.op == SUM_PRODUCT:
+            products = [tuple(itertools.chain(*choice)) for choice in itertools.product(*parts)]
+            if not cluster.eliminated:
+                return products
+            return self._gathered(self._summed(product, cluster.eliminated) for product in products)
+        message, left = list(itertools.chain(*parts)), set(cluster.eliminated)
+        while left:
+            spans = [span_of(product) for product in message]
+            decision = min(left, key=lambda d: (len(frozenset().union(*[s for s in spans if d in s])), d))
+            left.remove(decision)
+            others = [product for product, span in zip(message, spans) if decision not in span]
+            bucket = [product for product, span in zip(message, spans) if decision in span]
+            message = others + (self._maximised(bucket, decision) if bucket else [])
+        return message
+
+    def _is_narrow(self, cluster: Cluster) -> bool:
+        scopes = (each.scope for each in (cluster, *cluster.parts))
+        return all(map(self._limit.allows, scopes)) and self._limit.allows_order(cluster.ordering)
+
+    def _exactly(self, cluster: Cluster, tables: Sequence[Step]) -> Step:
+        if cluster.op == SUM_PRODUCT:
+            return self._product(self._summed_in_order(Buckets(tables, cluster.eliminated), cluster.ordering.variables))
+        op, buckets = MAX_OF_TOTAL if cluster.op == MAX_SUM else cluster.op, Buckets(tables, cluster.eliminated)
+        for decision in cluster.ordering.variables:
+            if bucket := buckets.take(decision):
+                buckets.add([self._build.step(op, bucket, [decision])])
+        return self._build.step(op, buckets.tables)
+
+    def _summed(self, product: Product, variables: Scope) -> Product:
+        """Factors whose product bounds the sum of a product."""
+        product, variables = self._without_barren(product, variables)
+        self._on_work(len(product))
+        buckets = Buckets(product, variables)
+        if self._limit.allows(span_of(product) - variables):
+            ordering = ordering_of([factor.scope for factor in product], variables)
+            if self._limit.allows_order(ordering):
+                return self._summed_in_order(buckets, [*ordering.variables, *variables.difference(ordering.variables)])
+        # Without evidence, children go before their parents: each table then sums to 1, and no mass is inflated.
+        is_causal = all(self._child_of(factor) in (None, *variables) for factor in product)
+
+        def score(variable: int) -> tuple[int, ...]:
+            bucket = buckets.of(variable)
+            waits = is_causal and any(self._child_of(factor) not in (None, variable) for factor in bucket)
+            size = len(span_of(bucket))
+            if COSTLY and is_causal and not self._limit.holds(bucket):
+                return waits, 1, -size
+            return waits, 0, size
+
+        return self._summed_in_order(buckets, buckets.greedily(score), is_causal)
+
+    def _summed_in_order(self, buckets: Buckets, order: Iterable[int], is_causal: bool = False) -> Product:
+        for variable in order:
+            bucket = buckets.take(variable)
+            own = [factor for factor in bucket if self._child_of(factor) == variable]
+            if not bucket:
+                buckets.add([self.splits.constant(math.log(self._sizes[variable]))])
+            elif bucket == own[:1]:
+                continue
+            elif self._limit.holds(bucket):
+                buckets.add([self._build.step(SUM_OF_PRODUCT, bucket, [variable])])
+            else:
+                groups = self._partition(bucket)
+                if LEAN and is_causal and own[:1] in groups:
+                    # Alone in its mini-bucket, the variable's own table takes the whole weight and drops out.
+                    bucket.remove(own[0])
+                    buckets.add(self._max_of_product(bucket, variable))
+                else:
+                    buckets.add(self.splits.sum_of_product([self._product(group) for group in groups], variable))
+        return buckets.tables
+
+    def _without_barren(self, product: Product, variables: Scope) -> tuple[Product, Scope]:
+        """Leaves out the tables of summed variables on which no other factor depends, and those variables too."""
+        barren: dict[int, Step] = {}
+        kept = []
+        for factor in product:
+            if (child := self._child_of(factor)) is not None and child in variables and child not in barren:
+                barren[child] = factor
+            else:
+                kept.append(factor)
+        for factor in kept:
+            kept += [barren.pop(variable) for variable in barren.keys() & factor.scope]
+        return tuple(kept), variables.difference(barren)
+
+    def _maximised(self, bucket: Message, decision: int) -> Message:
+        """Bounds the maximum of products that all depend on a decision."""
+        self._on_work(sum(map(len, bucket)))
+        common = tuple(set(bucket[0]).intersection(*bucket))
+        outside = tuple(sorted([f for f in common if decision not in f.scope], key=lambda factor: factor.number))
+        tables, maxima = [], list[Product]()
+        for product in bucket:
+            rest = _without(product, outside)
+            if len(bucket) > 1 and self._limit.holds(rest):
+                tables.append(self._product(rest))
+            else:
+                self.is_exact &= len(bucket) == 1
+                maxima.append(self._max_of_product(rest, decision))
+        totals = [self._build.step(MAX_OF_TOTAL, group) for group in self._partition(tables)]
+        maxima += self._max_of_total(totals, decision)
+        return [outside + product for product in maxima]
+
+    def _max_of_product(self, product: Sequence[Step], variable: int) -> Product:
+        groups = self._partition([factor for factor in product if variable in factor.scope])
+        others = [factor for factor in product if variable not in factor.scope]
+        if len(groups) > 1:
+            return (*others, *self.splits.max_of_product([self._product(group) for group in groups], variable))
+        return (*others, *[self._build.step(MAX_OF_PRODUCT, group, [variable]) for group in groups])
+
+    def _max_of_total(self, tables: Sequence[Step], variable: int) -> Message:
+        if len(tables) > 1:
+            return [(table,) for table in self.splits.max_of_total(tables, variable)]
+        return [(self._build.step(MAX_OF_TOTAL, [table], [variable]),) for table in tables]
+
+    def _best_branch(self, branches: Sequence[Message]) -> Message:
+        """The choice of branch as one more decision, with no more mini-buckets than one branch has products.
+
+        If each product kept its own, their number would grow with the number of paths through the S-DAG.
+        """
+        if self._limit.holds([factor for branch in branches for product in branch for factor in product]):
+            return [(self._build.step(MAX_OF_BRANCHES, [self._table(branch) for branch in branches]),)]
+        self.is_exact = False
+        count, most = len(branches), max(map(len, branches))
+        choice = self._branch_variable(count)
+        spans: list[Scope] = []
+        totals: list[list[Step]] = []
+        for position, branch in enumerate(branches):
+            taken = self.splits.given(("branch", position, count), (choice,), logarithm(np.eye(count)[position]))
+            for product in branch:
+                self._on_work(len(product))
+                own = span_of(product)
+                at = max(range(len(spans)), key=lambda at: self._affinity(spans[at], own), default=0)
+                if not spans or (len(spans) < most and not self._limit.allows(spans[at] | own)):
+                    at = len(spans)
+                    spans.append(frozenset([choice]))
+                    totals.append([])
+                for variable in sorted(own - spans[at]):
+                    if self._limit.allows(spans[at] | {variable}):
+                        spans[at] |= {variable}
+                    else:
+                        product = self._max_of_product(product, variable)
+                totals[at].append(self._product((*product, taken)))
+        return self._max_of_total([self._build.step(MAX_OF_TOTAL, total) for total in totals], choice)
+
+    def _affinity(self, span: Scope, other: Scope) -> tuple[bool, int]:
+        return self._limit.allows(span | other), len(span & other)
+
+    def _branch_variable(self, count: int) -> int:
+        if count not in self._branch_variables:
+            self._branch_variables[count] = len(self._sizes)
+            self._sizes.append(count)
+        return self._branch_variables[count]
+
+    def _gathered(self, products: Iterable[Product]) -> Message:
+        """Adds a product that is one table in all but name to another that has all its variables, which loses nothing."""
+        message: Message = []
+        hosts: dict[Scope, list[Step]] = {}
+        for product in sorted(products, key=lambda product: -len(span_of(product))):
+            span = span_of(product)
+            if span and all(factor.scope != span for factor in product):
+                message.append(product)
+            else:
+                hosts.setdefault(next((host for host in hosts if span <= host), span), []).append(
+                    self._product(product)
+                )
+        return message + [(self._build.step(MAX_OF_TOTAL, tables),) for tables in hosts.values()]
+
+    def _partition(self, tables: Sequence[Step]) -> list[list[Step]]:
+        groups = self._limit.partition(tables)
+        if len(groups) > 1:
+            self.is_exact = False
+            self._on_work(len(tables))
+        return groups
+
+    def _table(self, message: Message) -> Step:
+        return self._build.step(MAX_OF_TOTAL, [self._product(product) for product in message])
+
+    def _product(self, factors: Sequence[Step]) -> Step:
+        return self._build.step(MAX_OF_PRODUCT, factors) if factors else self.splits.constant(0.0)
+
+    def _child_of(self, factor: Step) -> int | None:
+        """The variable whose probability table this is, if it is one."""
+        return factor.detail.key if factor.op is INPUT and factor.detail.key in self._random else None
+
+
+def _without(product: Product, factors: Product) -> list[Step]:
+    rest = list(product)
+    for factor in factors:
+        rest.remove(factor)
+    return rest
