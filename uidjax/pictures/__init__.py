@@ -1,5 +1,6 @@
 """Drawings of diagrams and strategies, and plots of analyses."""
 
+from uidjax.pictures.drawing import draw, drawing_of
 from uidjax.pictures.figures import save_figure
 
-__all__ = ["save_figure"]
+__all__ = ["draw", "drawing_of", "save_figure"]

@@ -1,0 +1,111 @@
+"""A sheet that takes symbols, arrows and text at positions in points, and becomes a figure that just holds them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D
+from numpy.typing import ArrayLike
+
+from uidjax.pictures.figures import INK, MUTED, Picture, styled
+from uidjax.pictures.symbols import BOX, DIAMOND, ELLIPSE, RING, Line, Look, Symbol, block_size, lines_of, middles
+
+POINTS_PER_INCH = 72
+MARGIN = 12.0
+ARROW_LENGTH, ARROW_WIDTH = 7.0, 5.0
+STROKE = "#4a5563"
+DASHES = (0, (4, 2.5))
+
+_UNIT_OUTLINES = {
+    DIAMOND: Path.unit_regular_polygon(4),
+    ELLIPSE: Path.unit_circle(),
+    BOX: Path([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)], closed=True),
+}
+
+
+class Canvas:
+    """As on a page, y grows downwards."""
+
+    def __init__(self) -> None:
+        self._paths: list[tuple[Path, dict]] = []
+        self._texts: list[tuple[np.ndarray, Line, str]] = []
+        self._covered: list[np.ndarray] = []
+
+    def symbol(self, symbol: Symbol, centre: ArrayLike) -> None:
+        self._outline(symbol.look, centre, symbol.size)
+        self.text(symbol.lines, centre)
+
+    def text(self, lines: Sequence[Line], at: ArrayLike, align: str = "center") -> None:
+        """A block of lines whose centre, or else the middle of whose left side, is at the point."""
+        at, (width, height) = np.array(at, float), block_size(lines)
+        # Each line is anchored by itself, and so stays centred in whatever font the viewer has.
+        self._texts += [(np.add(at, (0, middle)), line, align) for line, middle in zip(lines, middles(lines))]
+        corner = at - (width / 2 if align == "center" else 0, height / 2)
+        self._covered.append(np.array([corner, np.add(corner, (width, height))]))
+
+    def line(self, points: ArrayLike) -> None:
+        self._add(Path(points), fill=False, edgecolor=STROKE)
+
+    def arrow(self, curve: np.ndarray, is_dashed: bool = False) -> None:
+        """A chain of quadratic pieces, as in `Layout.curves`, with a head at its end."""
+        tip, last_leg = curve[-1], curve[-1] - curve[-3]
+        along = last_leg / np.linalg.norm(last_leg)
+        base, across = tip - ARROW_LENGTH * along, along[::-1] * (ARROW_WIDTH / 2, -ARROW_WIDTH / 2)
+        codes = [Path.MOVETO, *[Path.CURVE3] * (len(curve) - 3), Path.LINETO]
+        shaft = Path(np.array([*curve[:-2], base]), codes)
+        self._add(shaft, fill=False, edgecolor=STROKE, linewidth=0.9, linestyle=DASHES if is_dashed else "-")
+        self._add(Path(np.array([tip, base + across, base - across, tip]), closed=True), color=STROKE, linewidth=0)
+
+    def key(self, looks: Mapping[str, Look], dashes: str | None = None) -> None:
+        """A row below everything so far that says what the shapes and the dashed arrows mean."""
+        (left, _), (right, bottom) = self._bounds()
+        meanings = lines_of([], [*looks, *filter(None, [dashes])])
+        widths = [38 + block_size([meaning])[0] for meaning in meanings]
+        x, y = (left + right - sum(widths) + 14) / 2, bottom + 24
+        for meaning, width in zip(meanings, widths):
+            if meaning.text in looks:
+                self._outline(looks[meaning.text], (x + 9, y), np.array([18, 13]))
+            else:
+                self.arrow(np.linspace((x - 2, y), (x + 20, y), 3), is_dashed=True)
+            self.text([meaning], (x + 24, y), "left")
+            x += width
+
+    @styled()
+    def figure(self) -> Figure:
+        """The drawing on a white ground, which keeps it legible on a dark page."""
+        (left, top), (right, bottom) = self._bounds() + np.array([[-MARGIN], [MARGIN]])
+        figure = Picture(figsize=((right - left) / POINTS_PER_INCH, (bottom - top) / POINTS_PER_INCH))
+        to_inches = Affine2D().translate(-left, -bottom).scale(1 / POINTS_PER_INCH, -1 / POINTS_PER_INCH)
+        artists: list[Artist] = [PathPatch(path, snap=False, **style) for path, style in self._paths]
+        for (x, y), line, align in self._texts:
+            colour = MUTED if line.is_note else INK
+            artists.append(Text(x, y + 0.35 * line.size, line.text, size=line.size, color=colour, ha=align))
+        transform = to_inches + figure.dpi_scale_trans
+        for artist in artists:
+            artist.set_transform(transform)
+            figure.add_artist(artist)
+        return figure
+
+    def _outline(self, look: Look, centre: ArrayLike, size: np.ndarray) -> None:
+        for half in [size / 2, size / 2 - RING][: 1 + look.is_double]:
+            path = _UNIT_OUTLINES[look.norm].transformed(Affine2D().scale(*half).translate(*np.asarray(centre)))
+            self._add(path, facecolor=look.fill, edgecolor=look.stroke, linewidth=1.1)
+
+    def _add(self, path: Path, **style: object) -> None:
+        self._paths.append((path, style))
+        self._covered.append(np.asarray(path.vertices))
+
+    def _bounds(self) -> np.ndarray:
+        points = np.vstack(self._covered)
+        return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def notice(sentence: str) -> Figure:
+    """A picture that only says why there is nothing to draw."""
+    canvas = Canvas()
+    canvas.text([Line(sentence)], (0, 0))
+    return canvas.figure()

@@ -1,0 +1,49 @@
+"""One way in to every drawing."""
+
+import os
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from uidjax.errors import ModelError
+from uidjax.model import Diagram
+from uidjax.pictures.figures import picture_extension, save_figure, svg_of
+from uidjax.pictures.graphs import diagram_figure, mcdag_figure, sdag_figure
+from uidjax.pictures.tree import tree_figure
+from uidjax.plan.sdag import SDag
+from uidjax.strategy import Strategy
+
+
+def draw(thing: Any, path: str | os.PathLike[str] | None = None) -> str:
+    """SVG text for a diagram, an S-DAG, an MCDAG or a strategy. With `path`, it is also saved as .svg, .png or .pdf.
+
+    More than 300 nodes or 1,000 arcs raise `TooLargeError`.
+
+    >>> from uidjax.examples import used_car
+    >>> ">Profit</text>" in draw(used_car())
+    True
+    """
+    if path is not None:
+        picture_extension(path)
+    figure = drawing_of(thing)
+    if path is not None:
+        save_figure(figure, path)
+    return svg_of(figure)
+
+
+def drawing_of(thing: Any) -> Figure:
+    """What `draw` draws, as a Matplotlib figure."""
+    if isinstance(thing, Diagram):
+        return diagram_figure(thing)
+    if isinstance(thing, SDag):
+        return sdag_figure(thing)
+    if isinstance(thing, Strategy):
+        return tree_figure(thing.tree())
+    from uidjax.bounds.mcdag import McDag
+
+    if isinstance(thing, McDag):
+        return mcdag_figure(thing)
+    raise ModelError(
+        f"Cannot draw a {type(thing).__name__}. Give a diagram, an S-DAG, an MCDAG or a solution's strategy, "
+        "or use uidjax.pictures.plot for the result of an analysis."
+    )

@@ -1,0 +1,108 @@
+"""Drawings of the three graphs: the diagram, the S-DAG and the MCDAG."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from uidjax.errors import TooLargeError
+from uidjax.model import Diagram, Node
+from uidjax.pictures.canvas import Canvas, notice
+from uidjax.pictures.labels import number, wrapped
+from uidjax.pictures.layout import lay_out
+from uidjax.pictures.symbols import CHANCE, DECISION, NEUTRAL, OBSERVABLE, UTILITY, Symbol, lines_of
+from uidjax.plan.sdag import SDag
+
+if TYPE_CHECKING:
+    from uidjax.bounds.mcdag import McDag
+
+MOST_NODES, MOST_ARCS = 300, 1_000
+NAME_WIDTH, LIST_WIDTH = 14, 22
+
+LOOKS = {"decision": DECISION, "chance": CHANCE, "observable": OBSERVABLE, "utility": UTILITY}
+MCDAG_LOOKS = {"max": DECISION, "sum": CHANCE, "utility": UTILITY}
+
+Link = tuple[Any, Any]
+
+
+def diagram_figure(diagram: Diagram) -> Figure:
+    """Boxes for decisions, ellipses for chance, double ellipses for observables and diamonds for utilities."""
+    arcs = [(parent, node.name) for node in diagram for parent in node.parents]
+    _check_size("diagram", len(diagram.nodes), len(arcs))
+    if not diagram.nodes:
+        return notice("The diagram has no nodes.")
+    symbols = {
+        node.name: Symbol(LOOKS[node.kind], lines_of(wrapped(node.name, NAME_WIDTH), _cost_note(node)))
+        for node in diagram
+    }
+    informing = {arc for arc in arcs if diagram[arc[1]].kind == "decision"}
+    degrees = Counter(name for arc in arcs for name in arc)
+    canvas = _drawn(symbols, arcs, informing, turnable=[arc for arc in arcs if degrees[arc[0]] == 1])
+    kinds = {node.kind for node in diagram}
+    canvas.key({kind: look for kind, look in LOOKS.items() if kind in kinds}, "known before" if informing else None)
+    return canvas.figure()
+
+
+def sdag_figure(sdag: SDag) -> Figure:
+    """Each path from the start to the end is an order in which the strategy may decide and observe."""
+    branches = [branch for leaving in sdag.branches.values() for branch in leaving]
+    onwards = sum(len(sdag.branches[branch.after]) for branch in branches)
+    _check_size("S-DAG", 2 * len(branches) + 1, len(branches) + onwards + len(sdag.branches[0]))
+    graph = sdag.to_networkx()
+    symbols = {}
+    for key, node in graph.nodes.items():
+        if node["names"]:
+            look = DECISION if node["kind"] == "decision" else OBSERVABLE
+            symbols[key] = Symbol(look, lines_of(wrapped(", ".join(node["names"]), LIST_WIDTH, most_lines=8)))
+        else:
+            word = "start" if key == "start" else "nothing seen" if graph.out_degree(key) else "end"
+            symbols[key] = Symbol(NEUTRAL, lines_of([], [word]))
+    canvas = _drawn(symbols, list(graph.edges))
+    canvas.key({"decide": DECISION, "see": OBSERVABLE})
+    return canvas.figure()
+
+
+def mcdag_figure(mcdag: "McDag") -> Figure:
+    graph = mcdag.to_networkx()
+    _check_size("MCDAG", len(graph), graph.number_of_edges())
+    symbols = {
+        key: Symbol(MCDAG_LOOKS.get(node["kind"], NEUTRAL), lines_of(wrapped(node["label"], LIST_WIDTH, most_lines=8)))
+        for key, node in graph.nodes.items()
+    }
+    return _drawn(symbols, list(graph.edges)).figure()
+
+
+def _drawn(
+    symbols: Mapping[Any, Symbol], arcs: Sequence[Link], dashed: Iterable[Link] = (), turnable: Iterable[Link] = ()
+) -> Canvas:
+    numbers: dict[Hashable, int] = {key: position for position, key in enumerate(symbols)}
+    layout = lay_out(
+        np.array([symbol.size for symbol in symbols.values()]),
+        [symbol.look.norm for symbol in symbols.values()],
+        [(numbers[tail], numbers[head]) for tail, head in arcs],
+        [(numbers[tail], numbers[head]) for tail, head in turnable],
+    )
+    canvas = Canvas()
+    for arc, curve in zip(arcs, layout.curves):
+        canvas.arrow(curve, is_dashed=arc in dashed)
+    for symbol, centre in zip(symbols.values(), layout.centres):
+        canvas.symbol(symbol, centre)
+    return canvas
+
+
+def _cost_note(node: Node) -> list[str]:
+    """A cost is a utility without a node of its own, so the decision's box shows it."""
+    if node.kind != "decision" or not node.table.any():
+        return []
+    costs = node.table[node.table != 0]
+    return ["cost " + " to ".join(dict.fromkeys([number(costs.min(), 4), number(costs.max(), 4)]))]
+
+
+def _check_size(what: str, nodes: int, arcs: int) -> None:
+    if nodes > MOST_NODES or arcs > MOST_ARCS:
+        raise TooLargeError(
+            f"The {what} is too large to draw: it has {nodes:,} nodes and {arcs:,} arcs, "
+            f"and the limits are {MOST_NODES:,} and {MOST_ARCS:,}."
+        )

@@ -1,0 +1,76 @@
+"""The shapes that stand for nodes, each sized to hold its text."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from uidjax.pictures.figures import BLUE, FONT_SIZE, GREEN, MUTED, ORANGE
+from uidjax.pictures.labels import width_of
+
+DIAMOND, ELLIPSE, BOX = 1.0, 2.0, math.inf
+NOTE_SIZE = 8.0
+LEADING = 1.25
+RING = 3.0
+
+
+class Look(NamedTuple):
+    norm: float
+    """The norm whose unit ball is the outline."""
+    fill: str
+    stroke: str
+    is_double: bool = False
+
+
+CHANCE = Look(ELLIPSE, "#fdf1dc", ORANGE)
+OBSERVABLE = CHANCE._replace(is_double=True)
+DECISION = Look(BOX, "#e2edf9", BLUE)
+UTILITY = Look(DIAMOND, "#e1f3e7", GREEN)
+NEUTRAL = Look(BOX, "#f4f5f7", MUTED)
+
+
+class Line(NamedTuple):
+    text: str
+    is_note: bool = False
+    """A note is small and grey."""
+
+    @property
+    def size(self) -> float:
+        return NOTE_SIZE if self.is_note else FONT_SIZE
+
+
+def lines_of(texts: Sequence[str], notes: Sequence[str] = ()) -> tuple[Line, ...]:
+    return (*map(Line, texts), *(Line(note, is_note=True) for note in notes))
+
+
+def block_size(lines: Sequence[Line]) -> tuple[float, float]:
+    """The width and height of lines that stand one below the other."""
+    width = max((width_of(line.text, line.size) for line in lines), default=0.0)
+    return width, LEADING * sum(line.size for line in lines)
+
+
+def middles(lines: Sequence[Line]) -> np.ndarray:
+    """How far each line's middle lies below that of the block."""
+    heights = LEADING * np.array([line.size for line in lines])
+    return heights.cumsum() - heights / 2 - heights.sum() / 2
+
+
+@dataclass(frozen=True)
+class Symbol:
+    look: Look
+    lines: tuple[Line, ...]
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        """The width and height of the smallest well-proportioned outline that holds the corners of every line."""
+        width, height = block_size(self.lines)
+        if self.look.norm == BOX:
+            return np.array([max(width + 18, 40), max(height + 12, 30)])
+        corners = np.array([[width_of(line.text, line.size) + 6, line.size + 4] for line in self.lines])
+        corners[:, 1] += 2 * abs(middles(self.lines))
+        shape = np.array([width + 6, max(height + 4, 0.45 * width)])
+        size = shape * np.linalg.norm(corners / shape, self.look.norm, axis=1).max()
+        return np.maximum(size, 36) + 2 * RING * self.look.is_double
