@@ -81,11 +81,7 @@ def svg_of(figure: Figure) -> str:
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Saves a figure as .svg, .png or .pdf. A failure leaves an existing file as it was."""
-    extension = picture_extension(path)
-    if extension == ".svg":
-        formats.write_text(path, svg_of(figure))
-    else:
-        _write_bytes(Path(path), _rendered(figure, extension))
+    formats.write_text(path, _rendered(figure, picture_extension(path)))
 
 
 def picture_extension(path: str | os.PathLike[str]) -> str:
@@ -106,15 +102,3 @@ def _rendered(figure: Figure, extension: str) -> bytes:
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure.savefig(stream, format=extension[1:], dpi=dpi, metadata=METADATA[extension])
     return stream.getvalue()
-
-
-def _write_bytes(path: Path, content: bytes) -> None:
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".uidjax-{os.urandom(6).hex()}.tmp")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise ModelError(f"{path}: {error.strerror or error}. Check the path and its permissions.") from None

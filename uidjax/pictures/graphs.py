@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from uidjax.analysis.text import number
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram, Node
 from uidjax.pictures.canvas import Canvas, notice
-from uidjax.pictures.labels import number, wrapped
+from uidjax.pictures.labels import wrapped
 from uidjax.pictures.layout import lay_out
-from uidjax.pictures.symbols import CHANCE, DECISION, NEUTRAL, OBSERVABLE, UTILITY, Symbol, lines_of
+from uidjax.pictures.symbols import CHANCE, DECISION, NEUTRAL, OBSERVABLE, TABLE, UTILITY, Symbol, lines_of
 from uidjax.plan.sdag import SDag
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ MOST_NODES, MOST_ARCS = 300, 1_000
 NAME_WIDTH, LIST_WIDTH = 14, 22
 
 LOOKS = {"decision": DECISION, "chance": CHANCE, "observable": OBSERVABLE, "utility": UTILITY}
-MCDAG_LOOKS = {"max": DECISION, "sum": CHANCE, "utility": UTILITY}
+MCDAG_LOOKS = {"max": DECISION, "sum": CHANCE, "combine": NEUTRAL, "table": TABLE}
 
 Link = tuple[Any, Any]
 
@@ -38,8 +39,7 @@ def diagram_figure(diagram: Diagram) -> Figure:
         for node in diagram
     }
     informing = {arc for arc in arcs if diagram[arc[1]].kind == "decision"}
-    degrees = Counter(name for arc in arcs for name in arc)
-    canvas = _drawn(symbols, arcs, informing, turnable=[arc for arc in arcs if degrees[arc[0]] == 1])
+    canvas = _drawn(symbols, arcs, informing, _turnable(diagram, arcs))
     kinds = {node.kind for node in diagram}
     canvas.key({kind: look for kind, look in LOOKS.items() if kind in kinds}, "known before" if informing else None)
     return canvas.figure()
@@ -65,13 +65,18 @@ def sdag_figure(sdag: SDag) -> Figure:
 
 
 def mcdag_figure(mcdag: "McDag") -> Figure:
+    """The MEU is the first cluster, and arcs lead from each cluster to its parts."""
     graph = mcdag.to_networkx()
+    if not graph:
+        return notice("The diagram has no utility, so its MCDAG is empty.")
     _check_size("MCDAG", len(graph), graph.number_of_edges())
     symbols = {
-        key: Symbol(MCDAG_LOOKS.get(node["kind"], NEUTRAL), lines_of(wrapped(node["label"], LIST_WIDTH, most_lines=8)))
+        key: Symbol(MCDAG_LOOKS[node["kind"]], lines_of(wrapped(node["label"], LIST_WIDTH, most_lines=8)))
         for key, node in graph.nodes.items()
     }
-    return _drawn(symbols, list(graph.edges)).figure()
+    canvas = _drawn(symbols, list(graph.edges))
+    canvas.key(MCDAG_LOOKS)
+    return canvas.figure()
 
 
 def _drawn(
@@ -92,12 +97,20 @@ def _drawn(
     return canvas
 
 
+def _turnable(diagram: Diagram, arcs: Sequence[Link]) -> list[Link]:
+    """The arcs by which a root hangs on the rest, apart from leaves of its own: a test with its cost, say."""
+    degrees = Counter(name for arc in arcs for name in arc)
+    inner = [(tail, head) for tail, head in arcs if degrees[head] > 1 and not diagram[tail].parents]
+    counts = Counter(tail for tail, _ in inner)
+    return [(tail, head) for tail, head in inner if counts[tail] == 1]
+
+
 def _cost_note(node: Node) -> list[str]:
     """A cost is a utility without a node of its own, so the decision's box shows it."""
     if node.kind != "decision" or not node.table.any():
         return []
     costs = node.table[node.table != 0]
-    return ["cost " + " to ".join(dict.fromkeys([number(costs.min(), 4), number(costs.max(), 4)]))]
+    return ["cost " + " to ".join(dict.fromkeys([number(costs.min()), number(costs.max())]))]
 
 
 def _check_size(what: str, nodes: int, arcs: int) -> None:

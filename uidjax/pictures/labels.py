@@ -1,4 +1,4 @@
-"""Names and numbers as they appear in pictures."""
+"""Names as they appear in pictures: printable, wrapped and measured."""
 
 import re
 import textwrap
@@ -6,7 +6,6 @@ import warnings
 from functools import lru_cache
 from unicodedata import east_asian_width
 
-import numpy as np
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
@@ -39,19 +38,6 @@ def wrapped(text: str, width: int, most_lines: int = 5) -> list[str]:
 def width_of(line: str, size: float) -> float:
     """The width in points. Matplotlib's font is a wide one, so text fits also where a viewer has another."""
     return size * sum(map(_advance, line))
-
-
-def number(value: float, digits: int = 6) -> str:
-    """A number for people: a few significant digits, but every digit before the point.
-
-    >>> number(214.7600001), number(-1234567.8), number(0.000123456, 3), number(-0.0), number(2e-9)
-    ('214.76', '-1,234,568', '0.000123', '0', '2e-09')
-    """
-    if value and not 1e-5 <= abs(value) < 1e15:
-        return f"{value:.{digits}g}"
-    digits = max(digits, len(str(int(abs(value)))))
-    whole, point, fraction = np.format_float_positional(abs(value), digits, fractional=False, trim="-").partition(".")
-    return f"{'-' if value < 0 else ''}{int(whole):,}{point}{fraction}"
 
 
 @lru_cache(maxsize=4096)

@@ -29,7 +29,8 @@ CHANCE = Look(ELLIPSE, "#fdf1dc", ORANGE)
 OBSERVABLE = CHANCE._replace(is_double=True)
 DECISION = Look(BOX, "#e2edf9", BLUE)
 UTILITY = Look(DIAMOND, "#e1f3e7", GREEN)
-NEUTRAL = Look(BOX, "#f4f5f7", MUTED)
+NEUTRAL = Look(BOX, "#eceef1", MUTED)
+TABLE = UTILITY._replace(norm=BOX)
 
 
 class Line(NamedTuple):

@@ -33,7 +33,9 @@ def tree_figure(tree: Tree) -> Figure:
     if tree is None:
         return notice("There is no decision to make.")
     if (count := _count(tree)) > MOST_NODES:
-        raise TooLargeError(f"The strategy is too large to draw: it has {count:,} nodes, and the limit is {MOST_NODES}.")
+        raise TooLargeError(
+            f"The strategy is too large to draw: it has {count:,} nodes, and the limit is {MOST_NODES}."
+        )
     canvas = Canvas()
     _paint(canvas, _measured(tree, ()), 0.0, 0.0)
     canvas.key({"see": OBSERVABLE, "do": DECISION})

@@ -2,6 +2,7 @@
 
 import random
 from bisect import bisect_right, insort
+from itertools import pairwise
 
 from uidjax.pictures.layout.ranking import Layers
 
@@ -16,18 +17,16 @@ def untangled(layers: Layers) -> tuple[Layers, int]:
     links = sum(map(len, layers.later))
     shuffler = random.Random(0)
     order = _Order(layers, layers.rows)
-    best, fewest = layers.rows, order.crossings()
+    best, least = layers.rows, order.disorder()
     for start in range(min(MOST_STARTS, EFFORT // (links + 1) + 1)):
         if start:
             order = _Order(layers, [shuffler.sample(row, len(row)) for row in layers.rows])
         for sweep in range(SWEEPS):
-            if not fewest:
-                break
             order.sort_by_neighbours(is_forwards=(start + sweep) % 2 == 0)
             order.swap_adjacent(swap_ties=sweep % 4 >= 2)
-            if (crossings := order.crossings()) < fewest:
-                best, fewest = [list(row) for row in order.rows], crossings
-    return Layers(best, layers.chains), fewest
+            if (disorder := order.disorder()) < least:
+                best, least = [list(row) for row in order.rows], disorder
+    return Layers(best, layers.chains), least[0]
 
 
 class _Order:
@@ -36,15 +35,17 @@ class _Order:
         self.rows = [list(row) for row in rows]
         self.place = {vertex: place for row in rows for place, vertex in enumerate(row)}
 
-    def crossings(self) -> int:
-        total = 0
-        for row in self.rows:
+    def disorder(self) -> tuple[int, int]:
+        """The number of crossings and, to settle ties, how far the links slant when the rows are centred."""
+        crossings = slant = 0
+        for row, following in pairwise(self.rows):
             ends: list[int] = []
             for vertex in row:
                 for end in self._places(self.later[vertex]):
-                    total += len(ends) - bisect_right(ends, end)
+                    crossings += len(ends) - bisect_right(ends, end)
+                    slant += (2 * (end - self.place[vertex]) + len(row) - len(following)) ** 2
                     insort(ends, end)
-        return total
+        return crossings, slant
 
     def sort_by_neighbours(self, is_forwards: bool) -> None:
         """Sorts each row by the mean place of its neighbours in the row just sorted. A vertex with none stays put."""

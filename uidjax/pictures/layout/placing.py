@@ -7,7 +7,7 @@ import numpy as np
 
 from uidjax.pictures.layout.ranking import Layers
 
-NODE_GAP, ARC_GAP = 18.0, 11.0
+NODE_GAP, ARC_GAP = 18.0, 14.0
 # Room beside each layer for an arrowhead.
 APRON = 12.0
 NARROWEST_GAP, WIDEST_GAP = 16.0, 130.0
