@@ -76,10 +76,17 @@ def test_blocks_of_one_entry_and_no_cache_need_only_linear_space():
 def test_a_cache_that_can_never_be_hit_gets_nothing():
     # In pigs' legs the whole past is the context of every value, so no history is met twice.
     job = job_for(Runner(), examples.pigs_legs(2))
-    cached = Conditioning(job.plan, 1, set(job.plan.steps)).caches
+    cached = Conditioning(job.plan, 1, set(job.plan.steps)).plan.full_caches
     widest = max(job.plan.steps, key=lambda step: step.size)
     assert cached
-    assert widest not in {variant.origin for variant in cached}
+    assert widest not in cached
+
+
+def test_caches_are_over_the_contexts_of_the_paper():
+    caches = uidjax.forecast(examples.used_car(), method="sc", block_size=1).caches
+    found = {(cache.kind, frozenset(cache.context)) for cache in caches}
+    # Both orders of the tests meet before Buy, and both weigh their costs by the chance of what has been seen.
+    assert {("EU", frozenset({"Look", "ResultA", "ResultB"})), ("P", frozenset({"Look"}))} <= found
 
 
 def test_caches_save_lookups_and_greedy_ones_save_most():

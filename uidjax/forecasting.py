@@ -1,16 +1,28 @@
 """The price of exact solving, worked out before any table is allocated."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram
 from uidjax.plan import rates
 from uidjax.plan.scheduling import Schedule
+from uidjax.plan.steps import INPUT, Plan, Step
 from uidjax.solving import Job, job_for
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A result that conditioning keeps, so as not to compute it again."""
+
+    kind: Literal["EU", "P"]
+    """Whether it holds expected utilities or probabilities."""
+    context: tuple[str, ...]
+    share: float
+    """How much of the table over its context there is room for."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,7 @@ class Forecast:
     steps: int
     paths: int
     """The number of paths through the S-DAG."""
+    caches: tuple[Cache, ...]
     refusal: str | None
     """Why `solve` would refuse, if it would."""
 
@@ -75,5 +88,19 @@ def _described(job: Job, runner: Runner, schedule: Schedule) -> Forecast:
         predicted_seconds=schedule.seconds,
         steps=schedule.work.steps,
         paths=job.elimination.sdag.path_count,
+        caches=tuple(_caches(job, schedule.plan)) if schedule.method == "sc" else (),
         refusal=refusal,
     )
+
+
+def _caches(job: Job, conditioned: Plan) -> Iterator[Cache]:
+    network = job.elimination.network
+    rewards, values = set(network.rewards), set[Step]()
+    for step in job.plan.steps:
+        if step.detail.key in rewards if step.op is INPUT else not values.isdisjoint(step.operands):
+            values.add(step)
+    shares = dict.fromkeys(conditioned.full_caches, 1.0)
+    for block, cache in conditioned.partial_caches.items():
+        shares[cache.origin] = cache.blocks * block.size / cache.origin.size
+    for step, share in shares.items():
+        yield Cache("EU" if step in values else "P", tuple(network.names[v] for v in sorted(step.scope)), share)

@@ -21,7 +21,7 @@ def without_zero_rows(diagram: Diagram, runner: Runner | None = None) -> Diagram
     if not diagram.with_zero_rows:
         return diagram
     nodes = [node for node in diagram.sorted_nodes if node.name in diagram.with_zero_rows]
-    empty = {node.name: ~_rows(node).any(axis=1) for node in nodes}
+    empty = {node.name: _rows(node).sum(axis=1) == 0 for node in nodes}
     filled = diagram.with_tables(
         {node.name: np.where(empty[node.name][:, None], 1 / len(node.states), _rows(node)).ravel() for node in nodes}
     )

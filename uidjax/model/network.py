@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from uidjax.model.diagram import Diagram
-from uidjax.model.timing import Timing, timing_of
+from uidjax.model.timing import Timing, timing_of, union
 
 Tables = dict[Hashable, Any]
 """Arrays by the key of the input step that reads them. A node's own table has its variable as key."""
@@ -58,7 +58,7 @@ class Network:
         sets = [own.get(variable, 0) for variable in range(len(self.names))]
         for child in self.random:
             for parent in self.axes[child][:-1]:
-                sets[child] |= sets[parent]
+                sets[child] = union(sets[child], sets[parent])
         return sets
 
 

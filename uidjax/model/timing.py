@@ -28,7 +28,16 @@ class Timing:
         while decisions:
             bit = decisions.bit_length() - 1
             yield bit
-            decisions &= ~(self.waits[self.decisions[bit]] | 1 << bit)
+            earlier = self.waits[self.decisions[bit]]
+            decisions = (decisions | earlier) ^ earlier ^ 1 << bit
+
+
+def union(first: int, second: int) -> int:
+    """Two sets of decisions together. In a long diagram each takes kilobytes, so an equal one is reused."""
+    if not first or not second:
+        return first or second
+    both = first | second
+    return first if both == first else second if both == second else both
 
 
 def timing_of(diagram: Diagram) -> Timing:
@@ -39,10 +48,11 @@ def timing_of(diagram: Diagram) -> Timing:
     decisions = tuple(variable for variable, node in enumerate(nodes) if node.kind == "decision")
     own_bit = {variable: 1 << bit for bit, variable in enumerate(decisions)}
 
-    ancestors = [0] * len(nodes)
+    ancestors, up_to = [0] * len(nodes), [0] * len(nodes)
     for variable, its_parents in enumerate(parents):
         for parent in its_parents:
-            ancestors[variable] |= ancestors[parent] | own_bit.get(parent, 0)
+            ancestors[variable] = union(ancestors[variable], up_to[parent])
+        up_to[variable] = union(ancestors[variable], own_bit.get(variable, 0))
     waits = {v: ancestors[v] for v, node in enumerate(nodes) if node.kind in ("decision", "observable")}
 
     part_of = _connected_parts(parents)
@@ -59,12 +69,12 @@ def timing_of(diagram: Diagram) -> Timing:
     for variable, readers in informed.items():
         unaware = parts[part_of[variable]]
         for reader in readers:
-            unaware &= ~onwards[reader]
+            unaware ^= unaware & onwards[reader]
         for reader in readers:
-            if unordered := unaware & ~ancestors[reader]:
+            if unordered := (unaware | ancestors[reader]) ^ ancestors[reader]:
                 other = decisions[unordered.bit_length() - 1]
                 raise _who_knows_what(nodes[variable].name, nodes[reader].name, nodes[other].name)
-        waits[variable] = unaware
+        waits[variable] = ancestors[variable] if unaware == ancestors[variable] else unaware
     return Timing(decisions, waits, tuple(parts), tuple(part_of))
 
 
@@ -73,7 +83,7 @@ def _decisions_onwards(parents: Sequence[Sequence[int]], own_bit: dict[int, int]
     onwards = [own_bit.get(variable, 0) for variable in range(len(parents))]
     for variable in reversed(range(len(parents))):
         for parent in parents[variable]:
-            onwards[parent] |= onwards[variable]
+            onwards[parent] = union(onwards[parent], onwards[variable])
     return onwards
 
 

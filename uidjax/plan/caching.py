@@ -71,7 +71,7 @@ class Allocation:
             context = tuple(sorted(fixed & origin.scope))
             contexts = math.prod([self.original.sizes[variable] for variable in context])
             if fixed <= origin.scope and runs > contexts:
-                live[step] = PartialCache(context, contexts)
+                live[step] = PartialCache(context, contexts, origin)
         wanted = sum(step.size * cache.blocks for step, cache in live.items())
         spare = min(wanted, self.room - peak_entries(bare.plan, self.workers))
         shares = {step: cache._replace(blocks=cache.blocks * spare // wanted) for step, cache in live.items()}

@@ -8,6 +8,7 @@ A step's context is its scope: an EU-context if a reward is beneath it, and othe
 step that stays outside the loops that would repeat it.
 """
 
+import dataclasses
 import heapq
 import math
 from collections import Counter
@@ -47,9 +48,10 @@ class Conditioning:
         self.block = block
         self.cacheable = cacheable
         self.variants: dict[Step, Variant] = {step: Variant(step, frozenset()) for step in plan.steps}
-        self.caches: set[Variant] = set()
+        self._cached: set[Step] = set()
         self._loops: dict[Hashable, Loop] = {}
-        self.plan = self._rewritten(plan, depth=0)
+        rewritten = self._rewritten(plan, depth=0)
+        self.plan = dataclasses.replace(rewritten, full_caches=tuple(sorted(self._cached, key=by_number)))
 
     def _rewritten(self, plan: Plan, depth: int) -> Plan:
         wide = {step for step in plan.steps if step.op is not INPUT and extent(step) > self.block}
@@ -83,7 +85,11 @@ class Conditioning:
         cut = self._cut(root, stored, sizes)
         inside, outside = self._region(root, cut, stored, readers)
         operands = sorted(outside, key=by_number)
-        key = (self.variants[root], cut, *[(self.variants[operand], *outside[operand]) for operand in operands])
+        key: Hashable = (
+            self.variants[root],
+            cut,
+            *[(self.variants[operand], *outside[operand]) for operand in operands],
+        )
         if key not in self._loops:
             build, made = Builder(sizes), dict[tuple[Step, Scope], Step]()
             positions = {operand: position for position, operand in enumerate(operands)}
@@ -138,7 +144,7 @@ class Conditioning:
             is_repeated = met[step] != {cut} or visits[step] < readers.get(step, 0)
             if is_repeated and step not in stored and self.variants[step].origin in self.cacheable:
                 stored.add(step)
-                self.caches.add(self.variants[step])
+                self._cached.add(self.variants[step].origin)
             if step in stored and step is not root:
                 outside[step] = met[step]
                 continue
@@ -153,7 +159,7 @@ class Conditioning:
 
 def _reach(root: Step, stored: set[Step]) -> tuple[dict[Step, Scope], dict[Step, Step]]:
     """For the steps beneath `root`, down to stored ones: the variables of `root` that reach each, and a reader."""
-    reach, reader, queue = {root: root.span}, {}, [(-root.number, root)]
+    reach, reader, queue = {root: root.span}, dict[Step, Step](), [(-root.number, root)]
     while queue:
         _, step = heapq.heappop(queue)
         for operand in step.operands:

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from uidjax.plan.ordering import Search, Tree
 from uidjax.plan.rates import MULTIPLY_ADDS_PER_MOVE, STEP_MOVES, TINY_WORK, TRIAL_MOVES
-from uidjax.plan.steps import SUM_PRODUCT, Builder, Op, Step, by_scope, by_size
+from uidjax.plan.steps import SUM_PRODUCT, Builder, Op, Scope, Step, by_scope, by_size
 
 SEARCH_SHARE = 0.25
 """The search for an order stops once it has cost this share of the best order that it has found."""
@@ -74,6 +74,12 @@ class Contractor:
             return build.step(op, operands, drop)
         if op != SUM_PRODUCT and len(operands) < MOST_OPERANDS and len(set(map(by_scope, operands))) == 1:
             return build.step(op, operands, drop)
+        if len(operands) >= MOST_OPERANDS:
+            alike: dict[Scope, Step] = {}
+            for operand in operands:
+                earlier = alike.get(operand.scope)
+                alike[operand.scope] = build.step(op, (earlier, operand)) if earlier else operand
+            operands = list(alike.values())
         rest = sorted(operands, key=by_size, reverse=True)
         while len(rest) > 2:
             small = rest.pop()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from uidjax.model.network import Network
+from uidjax.model.timing import union
 from uidjax.plan.contraction import Effort
 from uidjax.plan.knowledge import Knowledge
 from uidjax.plan.sdag import Branch, build_sdag
@@ -58,29 +59,33 @@ class Elimination:
 
     def _eliminate(self) -> Term | None:
         joining, never_joining = self._rewards_by_decision()
+        timing, start = self.network.timing, self.terms.nothing_known()
         futures: dict[int, list[Term]] = {}
+        values = self.terms.expectations(never_joining, start)
         for junction, branches in self.sdag.branches.items():
             knowledge = self.terms.knowledge(junction)
             options = [self._back_along(branch, futures[branch.after], joining, knowledge) for branch in branches]
             future = self._merge(options, knowledge) if len(options) > 1 else options[0] if options else []
-            if len(future) > self._patience:
+            if branches and not junction & timing.parts[timing.part_of[branches[0].decisions[0]]]:
+                # A part of the diagram starts here, and nothing before it bears on it.
+                values += self.terms.expectations(future, start)
+                future = []
+            elif len(future) > self._patience:
                 future = self.terms.shortened(future, knowledge)
                 self._patience = max(MANY_TERMS, 2 * len(future))
             futures[junction] = future
-        start = self.terms.nothing_known()
-        values = self.terms.expectations(futures[0] + never_joining, start)
         return Term(self.terms.contractor.fold(MAX_SUM, [term.step for term in values])) if values else None
 
     def _rewards_by_decision(self) -> tuple[dict[int, list[tuple[int, Term]]], list[Term]]:
         """Files each reward under the last decisions that it waits for, so that earlier stages never look at it."""
         network, timing = self.network, self.network.timing
-        needs = network.inherited({v: waits | network.causes[v] for v, waits in timing.waits.items()})
+        needs = network.inherited({v: union(waits, network.causes[v]) for v, waits in timing.waits.items()})
         joining: dict[int, list[tuple[int, Term]]] = {}
         never_joining = []
         for reward in network.rewards:
             term, needed = Term(self.terms.table(reward)), 0
             for variable in network.axes[reward]:
-                needed |= needs[variable]
+                needed = union(needed, needs[variable])
             for bit in timing.latest(needed):
                 joining.setdefault(timing.decisions[bit], []).append((needed, term))
             if not needed:

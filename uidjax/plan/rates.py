@@ -1,6 +1,6 @@
 """What work costs, in round figures. The unit is the move: one table entry read or written.
 
-`benchmarks/prediction.py` shows how well these figures predict on a machine.
+`python -m benchmarks.conditioning` shows how well these figures predict on a machine.
 """
 
 from typing import NamedTuple

@@ -1,17 +1,19 @@
 """The normal form S-DAG: every order of decisions and observations that an optimal strategy may need.
 
-It follows sections 4 and 5 of Luque, Nielsen and Jensen's paper on unconstrained influence diagrams.
+It follows sections 4 and 5 of the UID paper: Ahlmann-Ohlsen, Jensen, Nielsen, Pedersen and Vomlelová, "A comparison of
+two approaches for solving unconstrained influence diagrams" (2009).
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from uidjax.display import Drawable
 from uidjax.errors import TooLargeError
 from uidjax.model.diagram import Diagram
-from uidjax.model.timing import Timing, timing_of
+from uidjax.model.timing import Timing, timing_of, union
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -79,22 +81,25 @@ def sdag_of(diagram: Diagram) -> SDag:
 def build_sdag(names: Sequence[str], timing: Timing) -> SDag:
     """Builds the S-DAG from the end backwards, so that branches with the same past meet in one junction."""
     search = _Search(timing)
-    end = (1 << len(timing.decisions)) - 1
-    by_count: list[dict[int, list[Branch]]] = [{} for _ in timing.decisions] + [{end: []}]
+    earlier = (1 << len(timing.decisions)) - 1
+    branches: dict[int, list[Branch]] = {earlier: []}
     total = 0
-    for junctions in reversed(by_count):
-        for after in junctions:
-            for branch in search.branches_into(after):
-                by_count[branch.before.bit_count()].setdefault(branch.before, []).append(branch)
-                total += 1
-            if total > MOST_BRANCHES:
-                raise TooLargeError(
-                    f"The S-DAG has more than {MOST_BRANCHES:,} branches: too many decisions can come in any order. "
-                    "Order some of them with arcs or with --order."
-                )
-    branches = {
-        junction: sorted(out, key=lambda b: b.decisions) for js in reversed(by_count) for junction, out in js.items()
-    }
+    for part in reversed([part for part in timing.parts if part]):
+        earlier ^= part
+        # Junctions by how many of the part's decisions are made, so that each is complete before it is used.
+        levels: list[dict[int, list[Branch]]] = [{} for _ in range(part.bit_count())]
+        for junctions in [[earlier | part], *reversed(levels[1:])]:
+            for after in junctions:
+                for branch in search.branches_into(after, earlier):
+                    levels[(branch.before & part).bit_count()].setdefault(branch.before, []).append(branch)
+                    total += 1
+                if total > MOST_BRANCHES:
+                    raise TooLargeError(
+                        f"The S-DAG has more than {MOST_BRANCHES:,} branches: too many decisions can come in any "
+                        "order. Order some of them with arcs or with --order."
+                    )
+        for level in reversed(levels):
+            branches.update({junction: sorted(out, key=attrgetter("decisions")) for junction, out in level.items()})
     return SDag(names, tuple(sorted(v for v in search.seen if not timing.waits[v])), branches)
 
 
@@ -110,21 +115,19 @@ class _Search:
                 self.waiting_for[bit].append(variable)
         self._releases: dict[int, dict[int, frozenset[int]]] = {0: {}}
 
-    def branches_into(self, after: int) -> Iterator[Branch]:
-        if not after:
-            return
-        timing = self.timing
-        part = timing.parts[timing.part_of[timing.decisions[after.bit_length() - 1]]]
-        bit_by_release = {released: bit for bit, released in self.releases(after & part).items()}
+    def branches_into(self, after: int, earlier_parts: int) -> Iterator[Branch]:
+        timing, made = self.timing, after ^ earlier_parts if earlier_parts else after
+        bit_by_release = {released: bit for bit, released in self.releases(made).items()}
         for released, bit in bit_by_release.items():
             # A decision that releases more than another never needs to be the later one (Proposition 4.3).
             if any(map(released.__gt__, bit_by_release)):
                 continue
-            before, bits, idle = after, [], [bit]
+            rest, bits, idle = made, [], [bit]
             while idle:
                 bits += idle
-                before ^= sum(1 << bit for bit in idle)
-                idle = [bit for bit, rest in self.releases(before & part).items() if not rest]
+                rest ^= sum([1 << bit for bit in idle])
+                idle = [bit for bit, others in self.releases(rest).items() if not others]
+            before = union(rest, earlier_parts)
             yield Branch(before, after, tuple([timing.decisions[bit] for bit in sorted(bits)]), tuple(sorted(released)))
 
     def releases(self, made: int) -> dict[int, frozenset[int]]:

@@ -63,6 +63,8 @@ class Plan:
     outputs: tuple[Step, ...]
     sizes: Sequence[int] = field(repr=False)
     """The number of states of each variable."""
+    full_caches: tuple[Step, ...] = field(default=(), repr=False)
+    """The steps of the original plan that stay outside a loop which would otherwise repeat them."""
     partial_caches: Mapping[Step, "PartialCache"] = field(default_factory=dict, repr=False)
     """The steps, in loops at any depth, of which some blocks are kept for next time."""
 
@@ -95,6 +97,8 @@ class PartialCache(NamedTuple):
 
     context: tuple[int, ...]
     blocks: int
+    origin: Step
+    """The step of the original plan whose blocks these are."""
 
 
 by_number = attrgetter("number")

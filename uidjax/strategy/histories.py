@@ -66,6 +66,11 @@ class Histories:
         return Histories(dict(zip(kept, table[:, firsts])), np.add.reduceat(self.probability[order], firsts))
 
 
+def states_in(column: np.ndarray) -> np.ndarray:
+    """The distinct states in a column. `np.unique` would cost a small solve a tenth of its time in imports."""
+    return np.bincount(column).nonzero()[0]
+
+
 def random_ancestors(network: Network, variables: Iterable[int]) -> set[int]:
     """The random variables among these and among their causal ancestors."""
     found = {variable for variable in variables if variable not in network.decision_set}

@@ -92,6 +92,8 @@ class Strategy(Drawable):
         """A tree if that is short, or else rules, or else a summary."""
         if not self._network.timing.decisions:
             return "There is no decision to make."
+        if len(self._network.timing.decisions) > PRINTED_LINES:
+            return "\n".join(self._summary_lines())
         for form in (lambda walk: text.tree_lines(strategy_tree(walk)), self._rule_lines):
             try:
                 lines = list(islice(form(self._walk(PRINTED_ENTRIES, PRINTED_SECONDS)), PRINTED_LINES + 1))

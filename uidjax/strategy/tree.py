@@ -7,7 +7,7 @@ import numpy as np
 
 from uidjax.errors import TooLargeError
 from uidjax.plan.sdag import Branch
-from uidjax.strategy.histories import Histories
+from uidjax.strategy.histories import Histories, states_in
 from uidjax.strategy.policy import Choice, Policy
 from uidjax.strategy.walk import Walk
 
@@ -65,7 +65,7 @@ def strategy_tree(walk: Walk) -> Tree:
         node, column = nodes[unseen[0]], histories.columns[unseen[0]]
         cases = [
             (node.states[state], look(junction, unseen[1:], histories.rows(column == state), drawn, depth + 1))
-            for state in np.unique(column)
+            for state in states_in(column)
         ]
         return split(node.name, cases)
 
@@ -111,7 +111,7 @@ def policy_tree(walk: Walk, choice: Choice, cases: Histories) -> Tree:
         columns = {v: column for v in policy.context if np.ptp(column := cases.columns[v][index])}
         variable = min(columns, key=lambda v: _disorder(columns[v], labels[index]))
         node, column = nodes[variable], columns[variable]
-        return split(node.name, [(node.states[state], grow(index[column == state])) for state in np.unique(column)])
+        return split(node.name, [(node.states[state], grow(index[column == state])) for state in states_in(column)])
 
     return grow(np.arange(len(cases)))
 

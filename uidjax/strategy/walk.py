@@ -7,7 +7,7 @@ import numpy as np
 from uidjax.model import Diagram
 from uidjax.model.network import Network
 from uidjax.plan.sdag import SDag
-from uidjax.strategy.histories import Histories, random_ancestors
+from uidjax.strategy.histories import Histories, random_ancestors, states_in
 from uidjax.strategy.policy import Choice, Policy
 
 
@@ -58,7 +58,7 @@ class Walk:
                 policy = self.policies[Choice(junction)]
                 yield Choice(junction), histories.only(policy.context)
                 taken += policy.at(histories.columns).argmax(axis=-1)
-            for index in np.unique(taken):
+            for index in states_in(taken):
                 branch, following = branches[index], histories.rows(taken == index)
                 for decision in branch.decisions:
                     policy = self.policies[choice := Choice(junction, branch, decision)]
