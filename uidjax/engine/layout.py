@@ -96,7 +96,7 @@ def _matmul_layout(plain: Signature, compiled: bool) -> Axes:
 
 def _broadcast_layout(plain: Signature) -> Axes:
     layout, left = list[int](), set(plain.output)
-    for axes in sorted(plain.inputs[::-1], key=lambda axes: -_size(axes, plain.lengths)):
+    for axes in sorted(plain.inputs, key=lambda axes: _size(axes, plain.lengths))[::-1]:
         layout = [axis for axis in axes if axis in left] + layout
         left.difference_update(axes)
     return tuple(layout)
