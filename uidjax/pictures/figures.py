@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,6 +31,7 @@ METADATA: dict[str, dict[str, None]] = {
 
 # Matplotlib's own font has no Chinese, Japanese or Korean.
 _FALLBACK_FONTS = {"Noto Sans CJK JP", "Droid Sans Fallback", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic"}
+_MISSING_LETTER = re.compile("Glyph .* missing from|Matplotlib currently does not support")
 _STYLE = {
     "font.family": ["sans-serif", *sorted(_FALLBACK_FONTS.intersection(fontManager.get_font_names()))],
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
@@ -75,8 +77,7 @@ def styled() -> Iterator[None]:
 
 def svg_of(figure: Figure) -> str:
     """The figure as one `<svg>` element, in which text is still text."""
-    text = _rendered(figure, ".svg").decode()
-    return text[text.index("<svg") :]
+    return _rendered(figure, ".svg").decode()
 
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
@@ -96,9 +97,15 @@ def _rendered(figure: Figure, extension: str) -> bytes:
     width, height = figure.get_size_inches()
     dpi = min(DOTS_PER_INCH, (MOST_PIXELS / (width * height)) ** 0.5, LONGEST_SIDE / max(width, height))
     stream = io.BytesIO()
-    with styled(), warnings.catch_warnings():
-        if extension == ".svg":
-            # The viewer's fonts draw the letters, so it does not matter which ones Matplotlib's lack.
-            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+    with styled(), warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(stream, format=extension[1:], dpi=dpi, metadata=METADATA[extension])
-    return stream.getvalue()
+    others = [each for each in caught if not _MISSING_LETTER.match(str(each.message))]
+    for each in others:
+        warnings.warn(each.message, stacklevel=3)
+    content = stream.getvalue()
+    if extension == ".svg":
+        # The viewer's fonts draw the letters, so it does not matter which ones Matplotlib's lack.
+        return content[content.index(b"<svg") :]
+    if len(others) < len(caught):
+        warnings.warn("Some letters are not in Matplotlib's fonts. Save as .svg to keep them.", stacklevel=3)
+    return content

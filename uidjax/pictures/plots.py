@@ -6,7 +6,6 @@ from functools import singledispatch
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from uidjax.analysis import results
 from uidjax.analysis.text import number, percent, when
@@ -192,7 +191,7 @@ def _risk(result: results.RiskProfile) -> Figure:
             axes.axvline(result.cvar, color=ORANGE, linestyle=":", linewidth=1.3, label=tail),
             axes.axvline(result.mean, color=INK, linestyle="--", linewidth=1, label=f"mean: {number(result.mean)}"),
         ]
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(lambda share, _: percent(share))
         axes.grid(axis="y")
     figure.legend(handles=key, loc="outside lower center", ncols=2)
     return figure

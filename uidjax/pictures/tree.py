@@ -1,6 +1,7 @@
 """The drawing of a strategy: a tree that grows rightwards from the first thing to see or do."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -65,7 +66,7 @@ def _measured(tree: Tree, states: tuple[str, ...]) -> _Twig:
     twig = _Twig(symbol, lines_of([], wrapped(" or ".join(states), STATES_WIDTH, most_lines=12) if states else []))
     twig.top, twig.bottom = -max(symbol.size[1] / 2, block_size(twig.states)[1] + 2), symbol.size[1] / 2
     if children := [_measured(subtree, group) for group, subtree in cases]:
-        steps = [above.bottom + ROW_GAP - below.top for above, below in zip(children, children[1:])]
+        steps = [above.bottom + ROW_GAP - below.top for above, below in pairwise(children)]
         levels = np.cumsum([0.0, *steps]) - sum(steps) / 2
         twig.children = list(zip(levels, children))
         twig.top = min(twig.top, levels[0] + children[0].top)

@@ -1,6 +1,7 @@
 """The last stage: each arc is pulled as straight as the nodes and the other arcs allow, and its bends are rounded."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ def routes(lanes: Sequence[np.ndarray], chains: Sequence[Sequence[int]], outline
 
 def _taut(line: np.ndarray, ends: Sequence[int], outlines: Outlines, others: np.ndarray) -> np.ndarray:
     """Cuts every corner, the longest cuts first, where the cut meets no node and crosses no more arcs."""
-    before = np.cumsum([0, *(_crossings(start, end, others) for start, end in zip(line, line[1:]))])
+    before = np.cumsum([0, *(_crossings(start, end, others) for start, end in pairwise(line))])
     kept = [0]
     while (here := kept[-1]) < len(line) - 1:
         there = len(line) - 1
