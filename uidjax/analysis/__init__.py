@@ -1,16 +1,12 @@
-"""Why a strategy is best, and how far to trust it. Each function takes a diagram and returns a `Result`.
+"""Why a strategy is best, and how far to trust it.
 
-Every one takes the keywords `evidence` and `memory`:
-
-    options(diagram) -> Options                      value_of_information(diagram) -> InformationValues
-    shares(diagram) -> Shares                        value_of_order(diagram) -> OrderValue
-    posteriors(diagram, nodes=None) -> Posteriors    sensitivity(diagram) -> Sensitivity
-    evaluate(diagram, policy=...) -> Evaluation      tornado(diagram, top=10) -> Tornado
-    risk_profile(diagram) -> RiskProfile             sweep(diagram, parameter) -> Sweep
-    uncertainty(diagram, samples=2000) -> Uncertainty
+Each function takes a diagram, and the keywords `evidence`, `memory` and `max_seconds` as `solve` does. It returns a
+`Result`, which prints readably and has `to_dict`. Nothing is kept from one call to the next.
 """
 
+from uidjax.analysis.choices import options
 from uidjax.analysis.information import value_of_information, value_of_order
+from uidjax.analysis.playing import evaluate, posteriors, shares
 from uidjax.analysis.results import (
     Evaluation,
     InformationValues,
@@ -25,6 +21,10 @@ from uidjax.analysis.results import (
     Tornado,
     Uncertainty,
 )
+from uidjax.analysis.risk import risk_profile
+from uidjax.analysis.sampling import uncertainty
+from uidjax.analysis.slopes import sensitivity, tornado
+from uidjax.analysis.sweeping import sweep
 
 __all__ = [
     "Evaluation",
@@ -39,6 +39,15 @@ __all__ = [
     "Sweep",
     "Tornado",
     "Uncertainty",
+    "evaluate",
+    "options",
+    "posteriors",
+    "risk_profile",
+    "sensitivity",
+    "shares",
+    "sweep",
+    "tornado",
+    "uncertainty",
     "value_of_information",
     "value_of_order",
 ]

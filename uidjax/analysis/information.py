@@ -1,12 +1,12 @@
 """What it would be worth to see a hidden node, and what a free order of the decisions is worth."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
 
-from uidjax.analysis.playing import Evidence, meu_of, shortfall
+from uidjax.analysis.common import Evidence, Memory, Seconds, listed, meu_of, shortfall
 from uidjax.analysis.results import Gain, InformationValues, OrderValue
-from uidjax.engine.runner import Runner
+from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram, Node
 from uidjax.model.timing import timing_of
@@ -17,7 +17,12 @@ MOST_PATHS = 5_040
 
 
 def value_of_information(
-    diagram: Diagram, *, nodes: Sequence[str] | None = None, evidence: Evidence = None, memory: str | None = None
+    diagram: Diagram,
+    *,
+    nodes: Sequence[str] | None = None,
+    evidence: Evidence = None,
+    memory: Memory = None,
+    max_seconds: Seconds = HOUR,
 ) -> InformationValues:
     """The gain in MEU from making each `chance` node `observable`, one at a time, largest first.
 
@@ -27,9 +32,9 @@ def value_of_information(
     >>> round(value_of_information(oil_wildcatter()).gains[0].gain, 6)
     32.5
     """
-    runner = Runner(memory=memory)
+    runner = Runner(memory=memory, max_seconds=max_seconds)
     diagram = prepared(diagram, None, runner)
-    for name in nodes or ():
+    for name in listed(nodes):
         if diagram[name].kind != "chance":
             raise ModelError(f"{name!r} is of the kind {diagram[name].kind}. Only a chance node can become observable.")
     meu, gains, too_large = meu_of(runner, diagram, evidence), [], []
@@ -44,13 +49,18 @@ def value_of_information(
 
 
 def value_of_order(
-    diagram: Diagram, *, most_paths: int = MOST_PATHS, evidence: Evidence = None, memory: str | None = None
+    diagram: Diagram,
+    *,
+    most_paths: int = MOST_PATHS,
+    evidence: Evidence = None,
+    memory: Memory = None,
+    max_seconds: Seconds = HOUR,
 ) -> OrderValue:
     """The gain from choosing the order of the decisions as things are seen, over the best order fixed in advance.
 
     The search is best first over the S-DAG's paths: the MEU with a path's beginning fixed bounds all its endings.
     """
-    runner = Runner(memory=memory)
+    runner = Runner(memory=memory, max_seconds=max_seconds)
     diagram = prepared(diagram, evidence, runner)
     sdag = sdag_of(diagram)
     if sdag.path_count > most_paths:
@@ -58,7 +68,6 @@ def value_of_order(
             f"The decisions have {sdag.path_count:,} orders to search, and the limit is {most_paths:,}. "
             "Order some of them with --order, or raise --most-paths."
         )
-    part_of = dict(zip(sdag.names, timing_of(diagram).part_of))
     meu, age = meu_of(runner, diagram), count()
     queue: list[tuple[float, int, int, float, tuple[str, ...]]] = [(-meu, 0, 0, meu, ())]
     while True:
@@ -68,13 +77,16 @@ def value_of_order(
             return OrderValue(meu, value, shortfall(value, meu), order, sdag.path_count)
         for branch in branches:
             longer = (*order, *(sdag.names[decision] for decision in branch.decisions))
-            bound = meu_of(runner, _beginning_with(diagram, longer, part_of)) if len(branches) > 1 else value
+            bound = meu_of(runner, beginning_with(diagram, longer)) if len(branches) > 1 else value
             # Among bounds that are equal to within rounding the newest goes first, so that ties are not all explored.
-            heapq.heappush(queue, (-bound if shortfall(bound, value) else rank, -next(age), branch.after, bound, longer))
+            heapq.heappush(
+                queue, (-bound if shortfall(bound, value) else rank, -next(age), branch.after, bound, longer)
+            )
 
 
-def _beginning_with(diagram: Diagram, order: Sequence[str], part_of: Mapping[str, int]) -> Diagram:
+def beginning_with(diagram: Diagram, order: Sequence[str]) -> Diagram:
     """Puts these decisions first. No arc joins two parts, since that could leave it open who knows what."""
+    part_of = dict(zip((node.name for node in diagram.sorted_nodes), timing_of(diagram).part_of))
     last: dict[int, str] = {}
     nodes = []
     for name in dict.fromkeys([*order, *(node.name for node in diagram.decisions)]):

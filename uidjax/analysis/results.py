@@ -132,7 +132,9 @@ class InformationValues(Result):
     def lines(self) -> Iterator[str]:
         yield from (f"Maximum expected utility: {number(self.meu)}", "")
         if self.gains:
-            yield from columns(("if seen", "gain", "MEU"), [(g.node, number(g.gain), number(g.meu)) for g in self.gains])
+            yield from columns(
+                ("if seen", "gain", "MEU"), [(g.node, number(g.gain), number(g.meu)) for g in self.gains]
+            )
         elif not self.too_large:
             yield "There is no hidden chance node."
         if self.too_large:

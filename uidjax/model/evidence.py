@@ -1,27 +1,18 @@
 """Conditions a diagram on what has been seen and done, so that no solver has to know about evidence."""
 
 import dataclasses
-import heapq
-import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from uidjax.errors import ModelError, TooLargeError, listing
+from uidjax.errors import ModelError, listing
 from uidjax.model.diagram import Diagram
 from uidjax.model.node import Node, utility
-from uidjax.units import format_bytes
+from uidjax.model.posterior import Posterior
 
-LARGEST_POSTERIOR = 2**24
-CROWDED = 16
-
-
-class _Factor(NamedTuple):
-    """Logarithms, since hundreds of unlikely findings would underflow a product. One-state variables have no axis."""
-
-    axes: tuple[str, ...]
-    logs: np.ndarray
+# Small enough to vanish in any sum, and large enough that its reciprocal and its products stay in range.
+FLOORS = {"float64": 1e-100, "float32": 1e-16}
 
 
 def condition(diagram: Diagram, evidence: Mapping[str, str] | None) -> Diagram:
@@ -34,28 +25,93 @@ def condition(diagram: Diagram, evidence: Mapping[str, str] | None) -> Diagram:
     >>> condition(used_car(), {"Look": "worn"})["Car"].table.round(3).tolist()
     [0.286, 0.714]
     """
-    if not evidence:
-        return diagram
-    states = states_of(diagram, evidence)
-    _check_nothing_pending(diagram, states)
-    above = _ancestors(diagram, [name for name in states if diagram[name].is_random], states)
-    factors = {name: _log_factor(diagram, diagram[name], states) for name in above}
-    try:
-        posterior = _posterior(diagram, [name for name in above if name not in states], factors)
-    except _ImpossibleError as error:
-        culprits = [f"{name} = {evidence[name]}" for name in error.owners if name in states]
-        raise ModelError(f"The evidence {listing(culprits)} is impossible: its probability is zero.") from None
+    return Conditioned(diagram, evidence).diagram if evidence else diagram
 
-    seen = {parent for name in states if diagram[name].kind == "decision" for parent in diagram[name].parents}
-    nodes = []
-    for node in diagram:
-        if node.name in states:
-            nodes += _certain(diagram, node, states[node.name])
-        else:
-            kind = "observable" if node.name in seen else node.kind
-            parents, table = posterior.get(node.name) or _sliced(diagram, node, states)
-            nodes.append(dataclasses.replace(node, kind=kind, parents=parents, table=table))
-    return Diagram(nodes)
+
+class Conditioned:
+    """A diagram under evidence, and the way from any other numbers for the original to the numbers under evidence."""
+
+    def __init__(self, original: Diagram, evidence: Mapping[str, str] | None) -> None:
+        self.original = original
+        self.states = states = states_of(original, evidence or {})
+        _check_nothing_pending(original, states)
+        self.above = _ancestors(original, [name for name in states if original[name].is_random], states)
+        """The random findings and their ancestors, whose tables give the evidence its probability."""
+        self.costs = {
+            name: unused_name(f"cost of {name}", original) for name in states if original[name].kind == "decision"
+        }
+        """For each decision that is made, the utility that holds its cost."""
+        factors = {name: tuple(v for v in self._axes(original[name]) if v not in states) for name in self.above}
+        self._posterior = Posterior(factors, {name: len(original[name].states) for name in self.above})
+        self.diagram, self.log_probability = self._rebuilt() if states else (original, 0.0)
+
+    def tables(self, flat: Mapping[str, Any], xp: Any = np, floor: Any = 0.0) -> tuple[dict[str, Any], Any]:
+        """The tables of `diagram` from those of `original`, and the logarithm of the evidence's probability.
+
+        Each table is flat along its last axis, and any other axes are a batch.
+        Above the findings, zeros count as `floor`.
+        """
+        tables, factors = self._run(flat, xp, floor)
+        return tables, self._posterior.log_probability(factors)
+
+    def floor(self, flat: Mapping[str, Any], xp: Any = np) -> Any:
+        """A floor that lets a gradient through the logarithm of a zero, or 0 if it would show in the value."""
+        if not self.above:
+            return 0.0
+        dtype = flat[self.above[0]].dtype
+        (_, exact), (_, raised) = self.tables(flat, xp), self.tables(flat, xp, FLOORS[dtype.name])
+        return xp.where(raised - exact <= xp.finfo(dtype).eps, dtype.type(FLOORS[dtype.name]), dtype.type(0))
+
+    def _run(self, flat: Mapping[str, Any], xp: Any, floor: Any) -> tuple[dict[str, Any], dict[Any, Any]]:
+        shaped = {node.name: self._at_findings(node, flat[node.name]) for node in self.original}
+        logs = {name: _log(shaped[name], xp, floor) for name in self.above}
+        posterior, factors = self._posterior.run(logs, xp)
+        tables = {name: self._flattened(self.original[name], table) for name, table in shaped.items()}
+        for axes, _ in self._posterior.buckets:
+            table = posterior[axes[-1]]
+            tables[axes[-1]] = table.reshape(*table.shape[: -len(axes)], -1)
+        tables.update({cost: -tables[name] for name, cost in self.costs.items()})
+        for name in (*self.above, *self.costs):
+            if name not in posterior:
+                is_seen = np.arange(len(self.original[name].states)) == self.states.get(name, 0)
+                tables[name] = is_seen.astype(tables[name].dtype)
+        return tables, factors
+
+    def _rebuilt(self) -> tuple[Diagram, float]:
+        original, states = self.original, self.states
+        tables, factors = self._run({node.name: node.table.ravel() for node in original}, np, 0.0)
+        for key in (key for key, logs in factors.items() if np.isneginf(logs).all()):
+            sources = self._posterior.sources(key)
+            culprits = [f"{name} = {original[name].states[state]}" for name, state in states.items() if name in sources]
+            raise ModelError(f"The evidence {listing(culprits)} is impossible: its probability is zero.")
+        seen = {*states, *(parent for name in self.costs for parent in original[name].parents)}
+        parents = dict.fromkeys(self.above, tuple[str, ...]())
+        parents.update({axes[-1]: axes[:-1] for axes, _ in self._posterior.buckets})
+        nodes = [
+            dataclasses.replace(
+                node,
+                kind="observable" if node.name in seen else node.kind,
+                parents=parents.get(node.name, () if node.name in states else _without(node.parents, states)),
+                table=tables[node.name],
+            )
+            for node in original
+        ]
+        nodes += [utility(cost, tables[cost]) for cost in self.costs.values()]
+        return Diagram(nodes), float(self._posterior.log_probability(factors))
+
+    def _axes(self, node: Node) -> list[str]:
+        """One-state variables have no axis."""
+        names = (node.name,) if node.kind == "decision" else (*node.parents, node.name)
+        return [name for name in names if len(self.original[name].states) > 1]
+
+    def _at_findings(self, node: Node, flat: Any) -> Any:
+        axes = self._axes(node)
+        shaped = flat.reshape((*flat.shape[:-1], *(len(self.original[name].states) for name in axes)))
+        return shaped[(..., *(self.states.get(name, slice(None)) for name in axes))]
+
+    def _flattened(self, node: Node, table: Any) -> Any:
+        batch = table.ndim - sum(name not in self.states for name in self._axes(node))
+        return table.reshape((*table.shape[:batch], -1))
 
 
 def states_of(diagram: Diagram, findings: Mapping[str, str]) -> dict[str, int]:
@@ -63,6 +119,13 @@ def states_of(diagram: Diagram, findings: Mapping[str, str]) -> dict[str, int]:
     if utilities := [name for name in findings if diagram[name].kind == "utility"]:
         raise ModelError(f"{utilities[0]!r} is a utility, which has no states to be seen in.")
     return {name: diagram[name].index(str(state)) for name, state in findings.items()}
+
+
+def unused_name(name: str, diagram: Diagram) -> str:
+    """The name, with primes added until no node has it."""
+    while name in diagram:
+        name += "'"
+    return name
 
 
 def _check_nothing_pending(diagram: Diagram, states: Mapping[str, int]) -> None:
@@ -88,96 +151,11 @@ def _ancestors(diagram: Diagram, findings: list[str], states: Mapping[str, int])
     return list(found)
 
 
-def _at(diagram: Diagram, names: Sequence[str], table: np.ndarray, states: Mapping[str, int]) -> np.ndarray:
-    varying = [name for name in names if len(diagram[name].states) > 1]
-    shaped = table.reshape([len(diagram[name].states) for name in varying])
-    return shaped[tuple(states.get(name, slice(None)) for name in varying)]
+def _without(names: tuple[str, ...], states: Mapping[str, int]) -> tuple[str, ...]:
+    return tuple(name for name in names if name not in states)
 
 
-def _sliced(diagram: Diagram, node: Node, states: Mapping[str, int]) -> tuple[tuple[str, ...], np.ndarray]:
-    parents = tuple(parent for parent in node.parents if parent not in states)
-    if node.kind == "decision":
-        return parents, node.table
-    names = (*node.parents, node.name) if node.is_random else node.parents
-    return parents, _at(diagram, names, node.table, states).ravel()
-
-
-def _certain(diagram: Diagram, node: Node, state: int) -> list[Node]:
-    nodes = [Node(node.name, "observable", node.states, (), np.arange(len(node.states)) == state)]
-    if node.kind == "decision" and node.table[state]:
-        name = f"cost of {node.name}"
-        while name in diagram:
-            name += "'"
-        nodes.append(utility(name, -node.table[state]))
-    return nodes
-
-
-def _log_factor(diagram: Diagram, node: Node, states: Mapping[str, int]) -> _Factor:
-    names = (*node.parents, node.name)
-    with np.errstate(divide="ignore"):
-        logs = np.log(_at(diagram, names, node.table, states))
-    return _Factor(tuple(name for name in names if name not in states and len(diagram[name].states) > 1), logs)
-
-
-class _ImpossibleError(Exception):
-    def __init__(self, owners: list[str]) -> None:
-        self.owners = owners
-
-
-def _posterior(
-    diagram: Diagram, hidden: list[str], factors: dict[str, _Factor]
-) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
-    """Bucket elimination. Each bucket, normalised, is its variable's table given those eliminated after it."""
-    buckets: dict[str, dict[str, None]] = {name: {} for name in hidden if len(diagram[name].states) > 1}
-    owners = {name: [name] for name in factors}
-
-    def file(key: str) -> None:
-        if np.isneginf(factors[key].logs).all():
-            raise _ImpossibleError(owners[key])
-        for name in factors[key].axes:
-            buckets[name][key] = None
-
-    def span(name: str) -> tuple[str, ...]:
-        return (*{other: None for key in buckets[name] for other in factors[key].axes if other != name}, name)
-
-    def size(name: str) -> int:
-        return math.prod(len(diagram[other].states) for other in span(name))
-
-    for key in factors:
-        file(key)
-    queue, tables = sorted((size(name), name) for name in buckets), {}
-    while queue:
-        entries, name = heapq.heappop(queue)
-        if name not in buckets:
-            continue
-        if size(name) > entries:
-            heapq.heappush(queue, (size(name), name))
-            continue
-        if size(name) > LARGEST_POSTERIOR:
-            raise TooLargeError(
-                f"The evidence ties so many variables to {name!r} that their posterior would take "
-                f"{format_bytes(8 * size(name))}, and the limit is {format_bytes(8 * LARGEST_POSTERIOR)}."
-            )
-        axes, keys = span(name), list(buckets.pop(name))
-        joint = sum(_spread(factors[key], axes) for key in keys)
-        peak = np.max(joint, axis=-1, keepdims=True)
-        # A row that the evidence rules out becomes uniform, and its message stays at minus infinity.
-        weights = np.exp(np.subtract(joint, peak, out=np.zeros_like(joint), where=np.isfinite(peak)))
-        total = weights.sum(axis=-1, keepdims=True)
-        tables[name] = (axes[:-1], weights / total)
-        for other in axes[:-1]:
-            for key in keys:
-                buckets[other].pop(key, None)
-        host = max(keys, key=lambda key: len(owners[key]))
-        owners[host] += [owner for key in keys if key != host for owner in owners[key]]
-        factors[host] = _Factor(axes[:-1], (peak + np.log(total))[..., 0])
-        file(host)
-        # Sizing a crowded bucket after each of its neighbours would take quadratic time, so it keeps its place.
-        for other in (other for other in axes[:-1] if len(buckets[other]) <= CROWDED):
-            heapq.heappush(queue, (size(other), other))
-    return {name: tables.get(name, ((), np.ones(1))) for name in hidden}
-
-
-def _spread(factor: _Factor, axes: Sequence[str]) -> np.ndarray:
-    ordered = factor.logs.transpose([factor.axes.index(name) for name in axes if name in factor.axes])
-    return np.expand_dims(ordered, [position for position, name in enumerate(axes) if name not in factor.axes])
+def _log(table: Any, xp: Any, floor: Any) -> Any:
+    # Adding the floor, and not just putting it in, lets a gradient reach a zero.
+    raised = xp.where(table == 0, table + floor, table)
+    return xp.where(raised > 0, xp.log(xp.where(raised > 0, raised, 1)), -xp.inf)

@@ -1,0 +1,216 @@
+"""The analysis commands. They share their way in from the arguments and their way out to text, JSON and a plot."""
+
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from uidjax import analysis
+from uidjax.analysis.information import MOST_PATHS
+from uidjax.analysis.risk import SAMPLES
+from uidjax.analysis.slopes import SPREAD
+from uidjax.cli.options import echo_json, evidence_option, findings, json_option, memory_option, model_argument, opened
+from uidjax.engine.runner import HOUR
+from uidjax.errors import ModelError
+from uidjax.model import Diagram
+
+Analysis = Callable[..., analysis.Result]
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _command(function: Analysis) -> click.Command:
+    """Makes a command of a function from a diagram and options to a result."""
+
+    @click.command(function.__name__.replace("_", "-"))
+    @model_argument
+    @evidence_option
+    @memory_option
+    @click.option("--insist", is_flag=True, help="Run even what is predicted to take over an hour.")
+    @click.option("--plot", type=FILE, help="Also save a plot, as SVG, PNG or PDF.")
+    @json_option
+    @functools.wraps(function)
+    def command(
+        model: str,
+        order: str | None,
+        evidence: tuple[str, ...],
+        insist: bool,
+        plot: Path | None,
+        as_json: bool,
+        **own: Any,
+    ) -> None:
+        with opened(model, order) as diagram:
+            result = function(
+                diagram, evidence=findings(diagram, evidence), max_seconds=None if insist else HOUR, **own
+            )
+        if plot:
+            from uidjax import pictures
+
+            pictures.save_figure(pictures.plot(result), plot)
+        if as_json:
+            echo_json(result.to_dict())
+        else:
+            click.echo(result)
+
+    return command
+
+
+def _played(function: Analysis) -> Analysis:
+    """Adds the options that put another strategy in place of the best one."""
+
+    @click.option("--fix", metavar="DECISION=OPTION", multiple=True, help="Always take this option. Repeatable.")
+    @click.option("--policy", type=FILE, help="A JSON file of policies for some decisions.")
+    @click.option("--strategy", type=FILE, help="A whole strategy, as `solve --strategy` saves it.")
+    @functools.wraps(function)
+    def played(
+        diagram: Diagram, fix: tuple[str, ...], policy: Path | None, strategy: Path | None, **rest: Any
+    ) -> analysis.Result:
+        fixed, rules = findings(diagram, fix), _json_object(policy) if policy else {}
+        if both := fixed.keys() & rules.keys():
+            raise ModelError(f"{min(both)!r} has both --fix and a policy in {policy}. Remove one.")
+        return function(
+            diagram, policy={**rules, **fixed}, strategy=_json_object(strategy) if strategy else None, **rest
+        )
+
+    return played
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    try:
+        found = json.loads(path.read_bytes())
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{path} is not JSON: {error}.") from None
+    if not isinstance(found, dict):
+        raise ModelError(f"{path} must hold one JSON object.")
+    return found
+
+
+def _number(flag: str, default: float, help: str) -> Callable[[Analysis], Analysis]:
+    return click.option(flag, default=default, show_default=True, help=help)
+
+
+def _nodes(help: str) -> Callable[[Analysis], Analysis]:
+    return click.option("--node", "nodes", metavar="NODE", multiple=True, help=f"{help} Repeatable.  [default: all]")
+
+
+_spread = _number("--spread", SPREAD, "A parameter's margin, as a share of it.")
+_seed = _number("--seed", 0, "For the random numbers.")
+
+
+@_command
+def options(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Compare the options of whatever may be decided next.
+
+    \b
+    Example: uidjax options used-car --evidence Look=worn --evidence TestB=no
+    """
+    return analysis.options(diagram, **given)
+
+
+@_command
+@_played
+def shares(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Split the expected utility among the utilities and costs."""
+    return analysis.shares(diagram, **given)
+
+
+@_command
+@_nodes("A node to show.")
+@_played
+def posteriors(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Show the probabilities of the nodes under the strategy."""
+    return analysis.posteriors(diagram, **given)
+
+
+@_command
+@_played
+def evaluate(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Find the value of a policy or a strategy that you give.
+
+    The decisions that a policy leaves free are optimised around it.
+
+    \b
+    Example: uidjax evaluate oil-wildcatter --fix Test=no
+    """
+    return analysis.evaluate(diagram, **given)
+
+
+@_command
+@_nodes("A chance node to price.")
+def value_of_information(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Rank the hidden nodes by the gain from seeing them."""
+    return analysis.value_of_information(diagram, **given)
+
+
+@_command
+@_number("--most-paths", MOST_PATHS, "Refuse to search more orders than this.")
+def value_of_order(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Compare a free order of decisions with the best fixed one."""
+    return analysis.value_of_order(diagram, **given)
+
+
+@_command
+@_spread
+def sensitivity(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Rank every parameter by its effect on the MEU."""
+    return analysis.sensitivity(diagram, **given)
+
+
+@_command
+@_number("--top", 10, "How many parameters to show.")
+@_spread
+@click.option(
+    "--range", "ranges", type=(str, float, float), metavar="PARAMETER LOW HIGH", multiple=True,
+    help="Show this parameter over this range, in place of the top ones. Repeatable.",
+)  # fmt: skip
+def tornado(diagram: Diagram, ranges: tuple[tuple[str, float, float], ...], **given: Any) -> analysis.Result:
+    """Solve with one parameter at a time set low and high."""
+    return analysis.tornado(diagram, ranges={label: ends for label, *ends in ranges}, **given)
+
+
+@_command
+@click.argument("parameter")
+@click.option("--low", type=float, help="Where to begin.  [default: 0 for a probability]")
+@click.option("--high", type=float, help="Where to end.  [default: 1 for a probability]")
+@_number("--points", 41, "How many values of the MEU to give, besides those at the switches.")
+def sweep(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Vary one parameter, and find where the strategy switches.
+
+    PARAMETER is a label as `uidjax sensitivity` prints it.
+
+    \b
+    Example: uidjax sweep oil-wildcatter "Profit | Oil=wet, Drill=yes" --low 0 --high 200
+    """
+    return analysis.sweep(diagram, **given)
+
+
+@_command
+@_number("--samples", 2_000, "How many sets of tables to draw.")
+@_number("--concentration", 50.0, "Draw each row of probabilities as if it came from this many cases.")
+@_number("--spread", 0.1, "The standard deviation of each utility and cost, as a share of it.")
+@_nodes("A node whose table is uncertain.")
+@_seed
+@click.option(
+    "--engine", type=click.Choice(["auto", "numpy", "jax"], False), default="auto", show_default=True,
+    help="jax solves the samples with vmap, numpy without compiling, and auto takes the quicker.",
+)  # fmt: skip
+def uncertainty(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Sample the tables, and see how often each option is best.
+
+    This is probabilistic sensitivity analysis.
+    """
+    return analysis.uncertainty(diagram, **given)
+
+
+@_command
+@_number("--level", 0.05, "The share of the worst outcomes that the CVaR averages.")
+@click.option("--samples", type=int, help=f"Draw this many histories.  [default: exact if it fits, else {SAMPLES:,}]")
+@_seed
+@_played
+def risk(diagram: Diagram, **given: Any) -> analysis.Result:
+    """Show the distribution of the total utility."""
+    return analysis.risk_profile(diagram, **given)

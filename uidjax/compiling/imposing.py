@@ -1,0 +1,133 @@
+"""Policies that the user imposes on some decisions. They become nodes, so any solver optimises around them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uidjax.errors import ModelError, listing, suggest
+from uidjax.model import Diagram, Node, utility
+from uidjax.model.evidence import unused_name
+from uidjax.model.tables import checked_table
+from uidjax.model.timing import timing_of
+
+Policy = Mapping[str, Any]
+"""By decision: an option, a list of probabilities, or a rule with the keys `given` and either `choose` or `table`."""
+
+OTHERWISE = "*"
+
+
+class Imposed(NamedTuple):
+    diagram: Diagram
+    """Each imposed decision is a random node of the same name, whose table is its policy."""
+    costs: dict[str, str]
+    """For each imposed decision, the utility that holds its cost."""
+    moments: dict[str, str]
+    """For each imposed decision, the one-option decision that keeps its place in time, if any decision is free."""
+
+
+def impose(diagram: Diagram, policy: Policy | None, strategy: object = None, *, any_numbers: bool = False) -> Imposed:
+    """The diagram in which the named decisions follow their policies. A whole `strategy` leaves no room for any.
+
+    A random choice is seen by the decisions after it. A certain one tells them nothing new, and stays hidden to keep
+    the S-DAG small, unless the plan must serve `any_numbers`.
+    """
+    if not policy:
+        return Imposed(diagram, {}, {})
+    if strategy is not None:
+        raise ModelError("A strategy settles every decision. Give either a strategy or a policy.")
+    if not isinstance(policy, Mapping):
+        raise ModelError(f'A policy maps decisions to what they do, such as {{"Test": "no"}}, but got {policy!r}.')
+    rules = {name: _rule(diagram, name, given) for name, given in policy.items()}
+    diagram = _informed(diagram, rules)
+    has_free = len(rules) < len(diagram.decisions)
+    moments = {name: unused_name(f"{name} (imposed)", diagram) for name in rules if has_free}
+    costs = {name: unused_name(f"cost of {name}", diagram) for name in rules}
+    nodes = []
+    for node in diagram:
+        waiting = tuple(moments.get(parent, parent) for parent in node.parents)
+        if node.name not in rules:
+            nodes.append(dataclasses.replace(node, parents=waiting) if node.kind == "decision" else node)
+            continue
+        rule = rules[node.name]
+        if has_free:
+            is_random = any_numbers or np.count_nonzero(rule.table) * len(rule.states) > rule.table.size
+            nodes.append(Node(moments[node.name], "decision", ("by its policy",), waiting))
+            parents = (*rule.parents, moments[node.name])
+            rule = Node(rule.name, "observable" if is_random else "chance", rule.states, parents, rule.table.ravel())
+        nodes += [rule, utility(costs[node.name], -node.table, parents=[node.name])]
+    return Imposed(Diagram(nodes), costs, moments)
+
+
+def _informed(diagram: Diagram, rules: Mapping[str, Node]) -> Diagram:
+    """Makes each decision wait for what its policy reads, and refuses what it cannot know."""
+    timing = timing_of(diagram)
+    position = {node.name: variable for variable, node in enumerate(diagram.sorted_nodes)}
+    for name, rule in rules.items():
+        for given in rule.parents:
+            read, reader = position[given], position[name]
+            is_known = read in timing.waits and timing.part_of[read] == timing.part_of[reader]
+            if diagram[given].kind == "chance" and (
+                not is_known or timing.waits[read] >> timing.decisions.index(reader) & 1
+            ):
+                raise ModelError(
+                    f"The policy for {name!r} reads {given!r}, which that decision does not know. "
+                    f"Add an arc from {given!r} to {name!r}, or make it observable."
+                )
+        try:
+            diagram = diagram.with_changes(name, parents=tuple(dict.fromkeys(diagram[name].parents + rule.parents)))
+        except ModelError as error:
+            raise ModelError(f"The policy for {name!r} reads something that comes after it. {error}") from None
+    return diagram
+
+
+def _rule(diagram: Diagram, name: str, policy: Any) -> Node:
+    """A policy as a random node with a checked table."""
+    node = diagram[name]
+    if node.kind != "decision":
+        raise ModelError(f"A policy is given for {name!r}, which is not a decision that is still to be made.")
+    rule = policy if isinstance(policy, Mapping) else {"choose": policy}
+    if rule.keys() - {"given"} not in ({"choose"}, {"table"}):
+        raise ModelError(
+            f"The policy for {name!r} has the keys {listing(rule)}. It needs 'given' and either 'choose' or 'table'."
+        )
+    random = Node(name, "chance", node.states, rule.get("given", ()))
+    parents = [diagram[parent] for parent in random.parents]
+    if utilities := [parent.name for parent in parents if parent.kind == "utility"]:
+        raise ModelError(f"The policy for {name!r} reads the utility {utilities[0]!r}, which has no states.")
+    if "table" in rule:
+        table = rule["table"]
+    else:
+        cases = product(*(parent.states for parent in parents))
+        table = [entry for case in cases for entry in _row(node, parents, rule["choose"], case)]
+    table = checked_table(dataclasses.replace(random, table=table), parents)
+    if not table.reshape(-1, len(node.states)).any(axis=1).all():
+        raise ModelError(f"The policy for {name!r} has a row of zeros. Give every case an option.")
+    return dataclasses.replace(random, table=table)
+
+
+def _row(node: Node, parents: Sequence[Node], choice: Any, case: Sequence[str]) -> list[Any]:
+    """The probabilities of the options in one case. Rules nest by state, and may end early."""
+    for parent, state in zip(parents, case):
+        if not isinstance(choice, Mapping):
+            break
+        for key in choice.keys() - {OTHERWISE, *parent.states}:
+            hint = suggest(key, parent.states, f"Its states are {listing(parent.states)}.")
+            raise ModelError(
+                f"The policy for {node.name!r} names {key!r}, which is no state of {parent.name!r}. {hint}"
+            )
+        if state not in choice and OTHERWISE not in choice:
+            raise ModelError(
+                f"The policy for {node.name!r} does not say what to do if {parent.name} = {state}. "
+                f"Add that state, or {OTHERWISE!r} for all the others."
+            )
+        choice = choice[state if state in choice else OTHERWISE]
+    if isinstance(choice, str | int):
+        return [position == node.index(str(choice)) for position in range(len(node.states))]
+    if not isinstance(choice, Mapping) and np.shape(choice) == (len(node.states),):
+        return list(np.asarray(choice))
+    raise ModelError(
+        f"The policy for {node.name!r} has {choice!r} where it needs an option, or {len(node.states)} probabilities."
+    )

@@ -1,0 +1,108 @@
+"""The joint posterior of the variables above some findings, as new tables for them.
+
+The order of elimination comes from sizes alone, and the arithmetic is written against an array namespace `xp`, so
+the same steps serve NumPy, batches of tables on leading axes, and JAX's gradients.
+"""
+
+import heapq
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from uidjax.errors import TooLargeError
+from uidjax.units import format_bytes
+
+LARGEST_POSTERIOR = 2**24
+CROWDED = 16
+
+Axes = tuple[str, ...]
+
+
+class Bucket(NamedTuple):
+    """The factors that hold a variable when its turn comes. Their message is the factor with the bucket's number."""
+
+    axes: Axes
+    """The variable itself is last."""
+    keys: list[Hashable]
+
+
+class Posterior:
+    """Bucket elimination. Each bucket, normalised, is its variable's table given those eliminated after it.
+
+    Factors are logarithms, since hundreds of unlikely findings would underflow a product.
+    """
+
+    def __init__(self, factors: Mapping[str, Axes], sizes: Mapping[str, int]) -> None:
+        self.axes: dict[Hashable, Axes] = dict(factors.items())
+        self.buckets = list(self._in_order(sizes))
+
+    def run(self, logs: Mapping[str, Any], xp: Any) -> tuple[dict[str, Any], dict[Hashable, Any]]:
+        """Each variable's new table, and the factors together with the messages that were made from them."""
+        factors: dict[Hashable, Any] = dict(logs.items())
+        tables = {}
+        for number, (axes, keys) in enumerate(self.buckets):
+            joint = sum(_spread(factors[key], self.axes[key], axes, xp) for key in keys)
+            peak = xp.max(joint, axis=-1, keepdims=True)
+            # A row that the evidence rules out becomes uniform, and its message stays at minus infinity.
+            weights = xp.exp(xp.where(xp.isfinite(peak), joint - xp.where(xp.isfinite(peak), peak, 0), 0))
+            total = weights.sum(axis=-1, keepdims=True)
+            tables[axes[-1]], factors[number] = weights / total, (peak + xp.log(total))[..., 0]
+        return tables, factors
+
+    def log_probability(self, factors: Mapping[Hashable, Any]) -> Any:
+        """Of the findings, from the factors that `run` returns."""
+        return sum(factor for key, factor in factors.items() if not self.axes[key])
+
+    def sources(self, key: Hashable) -> set[str]:
+        """The given factors that went into a message."""
+        found, stack = set(), [key]
+        while stack:
+            if isinstance(key := stack.pop(), int):
+                stack += self.buckets[key].keys
+            else:
+                found.add(str(key))
+        return found
+
+    def _in_order(self, sizes: Mapping[str, int]) -> Iterator[Bucket]:
+        """The smallest bucket first."""
+        waiting: dict[str, dict[Hashable, None]] = {}
+        for key, axes in self.axes.items():
+            for name in axes:
+                waiting.setdefault(name, {})[key] = None
+
+        def span(name: str) -> Axes:
+            return (*{other: None for key in waiting[name] for other in self.axes[key] if other != name}, name)
+
+        def size(name: str) -> int:
+            return math.prod(sizes[other] for other in span(name))
+
+        queue, number = sorted((size(name), name) for name in waiting), 0
+        while queue:
+            entries, name = heapq.heappop(queue)
+            if name not in waiting:
+                continue
+            if size(name) > entries:
+                heapq.heappush(queue, (size(name), name))
+                continue
+            if size(name) > LARGEST_POSTERIOR:
+                raise TooLargeError(
+                    f"The evidence ties so many variables to {name!r} that their posterior would take "
+                    f"{format_bytes(8 * size(name))}, and the limit is {format_bytes(8 * LARGEST_POSTERIOR)}."
+                )
+            bucket = Bucket(span(name), list(waiting.pop(name)))
+            self.axes[number] = bucket.axes[:-1]
+            for other in bucket.axes[:-1]:
+                for key in bucket.keys:
+                    waiting[other].pop(key, None)
+                waiting[other][number] = None
+                # Sizing a crowded bucket after each of its neighbours would take quadratic time, so it keeps its place.
+                if len(waiting[other]) <= CROWDED:
+                    heapq.heappush(queue, (size(other), other))
+            number += 1
+            yield bucket
+
+
+def _spread(logs: Any, own: Axes, axes: Sequence[str], xp: Any) -> Any:
+    batch = logs.ndim - len(own)
+    ordered = xp.transpose(logs, [*range(batch), *(batch + own.index(name) for name in axes if name in own)])
+    return xp.expand_dims(ordered, [batch + position for position, name in enumerate(axes) if name not in own])
