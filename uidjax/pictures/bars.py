@@ -55,7 +55,7 @@ def name_rows(axes: Axes, rows: Sequence[Row]) -> list[float]:
     axes.set_ylim(heights.sum(), 0)
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
-    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.grid(axis="x")
     for row, level in zip(rows, levels):
         lines = _lines(row)

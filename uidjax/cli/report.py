@@ -1,0 +1,50 @@
+"""The `report` command."""
+
+from pathlib import Path
+
+import click
+
+from uidjax.cli.options import evidence_option, findings, memory_option, model_argument, opened
+
+
+@click.command()
+@model_argument
+@click.option("-o", "--out", type=click.Path(path_type=Path), help="The page to write.  [default: NAME-report.html]")
+@click.option("--title", help="The page's heading.  [default: the model's name]")
+@evidence_option
+@memory_option
+@click.option(
+    "--time", "max_seconds", type=float, metavar="SECONDS",
+    help="Leave out any section that is predicted to take longer.  [default: 20]",
+)  # fmt: skip
+def report(
+    model: str,
+    order: str | None,
+    out: Path | None,
+    title: str | None,
+    evidence: tuple[str, ...],
+    memory: str | None,
+    max_seconds: float | None,
+) -> None:
+    """Write one self-contained HTML page with the recommendation and its analysis.
+
+    \b
+    Example:
+      uidjax report oil-wildcatter --title "Shall we drill?" -o drill.html
+    """
+    from uidjax import formats
+    from uidjax.pictures import report as reports
+
+    name = Path(model).stem
+    out = out or Path(f"{name}-report.html")
+    reports.check_path(out)
+    with opened(model, order) as diagram:
+        page = reports.report(
+            diagram,
+            title=title or f"Decision analysis: {name}",
+            evidence=findings(diagram, evidence),
+            memory=memory,
+            max_seconds=reports.SECTION_SECONDS if max_seconds is None else max_seconds,
+        )
+    formats.write_text(out, page)
+    click.echo(f"Wrote {click.format_filename(out)}")

@@ -1,0 +1,101 @@
+"""A study as HTML. The words are in `page.html`, and the looks in `page.css`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import count, product
+from typing import Any, NamedTuple
+
+import jinja2
+from lxml import etree
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from uidjax import __version__
+from uidjax.analysis.parameters import parameter_named
+from uidjax.analysis.results import Sweep, Tornado
+from uidjax.analysis.text import number, percent, when
+from uidjax.model import Diagram, Node
+from uidjax.pictures.drawing import drawing_of
+from uidjax.pictures.figures import svg_of
+from uidjax.pictures.plots import plot
+from uidjax.pictures.report.study import Study, if_it_fits
+from uidjax.strategy.text import plain
+
+MOST_ENTRIES, MOST_COLUMNS, MOST_TABLES = 400, 10, 200
+# A wider drawing scrolls, since smaller text cannot be read.
+LEAST_SCALE = 0.6
+
+
+class Table(NamedTuple):
+    """A node's numbers. Each row has the states that it is for, and then a number for each column."""
+
+    node: Node
+    given: tuple[str, ...]
+    columns: tuple[str, ...]
+    rows: list[tuple[tuple[str, ...], list[float]]] | None
+    """None if there are too many."""
+
+
+def page_of(study: Study, title: str) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: plain(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=number, percent=percent, when=when, described=partial(_described, study.diagram))
+    serials = count()
+
+    def drawn(thing: Any, description: str) -> Markup | None:
+        return if_it_fits(lambda: _inline(drawing_of(thing), description, next(serials)))
+
+    def plotted(result: Any, description: str) -> Markup:
+        if isinstance(result, Tornado):
+            result = replace(result, bars=tuple(_relabelled(study.diagram, bar) for bar in result.bars))
+        elif isinstance(result, Sweep):
+            result = _relabelled(study.diagram, result)
+        return _inline(plot(result), description, next(serials))
+
+    return environment.get_template("page.html").render(
+        study=study, title=title, version=__version__, drawn=drawn, plotted=plotted,
+        tables=list(_tables(study.diagram)), most_tables=MOST_TABLES,
+    )  # fmt: skip
+
+
+def _described(diagram: Diagram, label: str) -> str:
+    """A parameter's label, for a reader who does not know what kind of node it names."""
+    node = parameter_named(diagram, label).node
+    return f"P({label})" if node.is_random else f"Cost of {label}" if node.kind == "decision" else label
+
+
+def _relabelled(diagram: Diagram, result: Any) -> Any:
+    return replace(result, parameter=_described(diagram, result.parameter))
+
+
+def _inline(figure: Figure, description: str, serial: int) -> Markup:
+    """SVG that can stand beside others in one page, where every id must be unique."""
+    svg = etree.fromstring(svg_of(figure))
+    for element in svg.iter(etree.Element):
+        for name, value in element.items():
+            if name == "id":
+                element.set(name, f"figure{serial}-{value}")
+            elif name == "clip-path" or name.endswith("href"):
+                element.set(name, re.sub("#", f"#figure{serial}-", value))
+    width = figure.get_figwidth()
+    svg.attrib.update({"role": "img", "aria-label": description, "style": f"--least: {LEAST_SCALE * width:.1f}in"})
+    return Markup(etree.tostring(svg, encoding="unicode"))
+
+
+def _tables(diagram: Diagram) -> Iterator[Table]:
+    for node in diagram.nodes[:MOST_TABLES]:
+        given = () if node.kind == "decision" else node.parents
+        axes, columns = [diagram[name].states for name in given], node.states or ("utility",)
+        if len(columns) > MOST_COLUMNS:
+            given, axes, columns = (*given, node.name), [*axes, columns], ("probability" if node.is_random else "cost",)
+        fits = node.table.size <= MOST_ENTRIES
+        rows = list(zip(product(*axes), node.table.reshape(-1, len(columns)).tolist())) if fits else None
+        yield Table(node, given, columns, rows)
