@@ -41,7 +41,7 @@ def split_maximum():
     return build.plan(build.step(MAX_SUM, parts)), tables
 
 
-@pytest.mark.parametrize("engine", ["numpy", "auto"])
+@pytest.mark.parametrize("engine", ["numpy", "jax"])
 def test_descent_reaches_the_minimum_and_reports_only_improvements(engine):
     plan, tables = split_maximum()
     found = list(minimise(plan, tables, ["shift"], runner=Runner(engine=engine), deadline=time.monotonic() + 60))

@@ -91,8 +91,11 @@ class _Adjoint:
                 return [self._pair("exp_difference", operand, step)]
             case "exp_difference":
                 return [step, self._constant(-1.0)] if position else [step]
+            case "log_plus" if not position:
+                is_kept = self._pair("equal", operand, self._pair("maximum", operand, self._constant(0.0)))
+                return [is_kept, self._pair("exp_difference", operands[1], step)]
             case "log_plus":
-                return [] if position else [self._pair("exp_difference", operands[1], step)]
+                return []
         raise NotImplementedError(f"No derivative is known for {step.op}.")
 
     def _pair(self, name: str, first: Step, second: Step) -> Step:

@@ -1,5 +1,6 @@
 """Gradient descent on the inputs of a plan. Where every input gives a valid bound, any moment is a good one to stop."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -8,17 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uidjax.bounds.adjoint import gradient_plan
-from uidjax.engine.executor import _Run
-from uidjax.engine.program import Lowering
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Tables
+from uidjax.plan.cost import peak_entries
+from uidjax.plan.placement import Target
+from uidjax.plan.rates import XLA_CPU
 from uidjax.plan.steps import INPUT, Plan, Step, plan_of
 
 Evaluation = Callable[[Tables], Sequence[Any]]
 
+SECONDS_PER_STEP = 6e-5
+SECONDS_PER_ENTRY = 1e-8
+"""Exponentials and logarithms are several times slower than the products that the runner's own prices assume."""
 IMPORT_SECONDS = 2.0
-SET_UP_SECONDS_PER_STEP = 1e-3
+SET_UP_SECONDS_PER_STEP = 4e-4
 """To differentiate, schedule and lower a plan, and to run its gradient once, for each step of the plan itself."""
 COMPILE_SECONDS_PER_STEP = 0.02
 MOST_COMPILED_STEPS = 5_000
@@ -37,13 +42,20 @@ class Tuned(NamedTuple):
 
 
 def minimise(
-    plan: Plan, tables: Tables, free: Sequence[Hashable], *, runner: Runner, deadline: float, rate: float = 0.1
+    plan: Plan,
+    tables: Tables,
+    free: Sequence[Hashable],
+    *,
+    runner: Runner,
+    deadline: float,
+    rate: float | Mapping[Hashable, float] = 0.1,
 ) -> Iterator[Tuned]:
     """Ever lower values of a plan's first output, a scalar, found by moving the `free` tables with Adam.
 
     The descent follows the plan's last output, so a second output can be a smooth stand-in for the first. It ends by
     the `deadline`, a `time.monotonic()` value, or when it has settled. It yields nothing if the gradient does not fit
-    in the time or in the runner's memory. `rate` is how far an entry moves in the first round.
+    in the time or in the runner's memory. `rate` is how far an entry moves in the first round, for all the tables or
+    by key.
     """
     needed = plan_of(plan.outputs[-1:], plan.sizes).steps
     sources = {step.detail.key: step for step in needed if step.op is INPUT}
@@ -52,19 +64,21 @@ def minimise(
         return
     both, constants = gradient_plan(plan, [step.detail.key for step in moved])
     tables = {**tables, **constants}
+    if runner.table_bytes(tables) + peak_entries(both) * runner.itemsize > memory_limit(runner):
+        return
     try:
-        evaluation, seconds = _evaluation(both, tables, runner, deadline)
+        rounds = _Rounds(both, tables, runner, deadline)
     except TooLargeError:
         return
     point = np.concatenate([np.ravel(tables[step.detail.key]) for step in moved]).astype(float)
     ends = np.cumsum([step.size for step in moved])
     shapes = {step.detail.key: np.shape(tables[step.detail.key]) for step in moved}
+    rates = np.repeat([rate[key] if isinstance(rate, Mapping) else rate for key in shapes], [s.size for s in moved])
     direction = _adam(point)
-    best, previous, stride = math.inf, math.inf, rate
-    while stride > SETTLED * rate and (started := time.monotonic()) + seconds < deadline:
+    best, previous, stride = math.inf, math.inf, 1.0
+    while stride > SETTLED and time.monotonic() + rounds.seconds < deadline:
         current = {key: part.reshape(shape) for (key, shape), part in zip(shapes.items(), np.split(point, ends))}
-        with np.errstate(all="ignore"):
-            results = evaluation({**tables, **current})
+        results = rounds({**tables, **current})
         value, followed = float(results[0]), float(results[len(plan.outputs) - 1])
         gradient = np.concatenate([_in_input_order(*pair) for pair in zip(moved, results[len(plan.outputs) :])])
         if -math.inf < value < best:
@@ -72,9 +86,8 @@ def minimise(
             yield Tuned(value, current)
         if not np.isfinite(gradient).all() or not gradient.any():
             return
-        stride = min(rate, stride * SPEED_UP) if followed < previous else stride * SLOW_DOWN
-        point, previous = point - stride * direction(gradient), followed
-        seconds = time.monotonic() - started
+        stride = min(1, stride * SPEED_UP) if followed < previous else stride * SLOW_DOWN
+        point, previous = point - stride * rates * direction(gradient), followed
 
 
 def _in_input_order(source: Step, gradient: Any) -> np.ndarray:
@@ -103,28 +116,40 @@ def _adam(point: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return direction
 
 
-def _evaluation(plan: Plan, tables: Tables, runner: Runner, deadline: float) -> tuple[Evaluation, float]:
-    """The quickest way to run a plan again and again until the deadline, and the predicted time of one run."""
-    schedule = runner.checked(runner.schedule(plan, tables), tables)
-    compile_seconds = COMPILE_SECONDS_PER_STEP * len(plan.steps)
-    # XLA orders the steps as it likes, so every table may be alive at once.
-    all_bytes = runner.table_bytes(tables) + sum([step.work for step in plan.steps]) * runner.itemsize
-    if (
-        runner.engine != "numpy"
-        and len(plan.steps) <= MOST_COMPILED_STEPS
-        and compile_seconds < COMPILE_SHARE * (deadline - time.monotonic())
-        and all_bytes <= runner.limit(schedule.target)
-    ):
-        return _compiled(plan, runner), compile_seconds
-    if schedule.compiled:
-        return lambda tables: runner.run(plan, tables, schedule), schedule.seconds
-    program = Lowering(lambda step: False).lower(schedule.plan)
+def seconds_per_step(runner: Runner) -> float:
+    """What a step costs the first time that it runs, whatever its size."""
+    return XLA_CPU.prepare if runner.engine == "jax" else SECONDS_PER_STEP
 
-    def run(tables: Mapping[Hashable, Any]) -> Sequence[Any]:
-        inputs = {key: np.asarray(tables[key], runner.dtype).ravel() for key in program.keys}
-        return program.shaped(_Run(schedule.plan, None).outputs(program, inputs, {}))
 
-    return run, schedule.seconds
+class _Rounds:
+    """Runs a plan again and again: step by step at first, and compiled whole once that would have paid for itself."""
+
+    def __init__(self, plan: Plan, tables: Tables, runner: Runner, deadline: float) -> None:
+        self._plan, self._runner, self._deadline = plan, runner, deadline
+        entries = sum([step.work for step in plan.steps])
+        self.seconds = seconds_per_step(runner) * len(plan.steps) + SECONDS_PER_ENTRY * entries
+        """The predicted time of the next round."""
+        self._run: Evaluation = dataclasses.replace(runner, progress=None).repeatable(plan, tables)
+        # XLA orders the steps as it likes, so every table may be alive at once.
+        fits = runner.table_bytes(tables) + entries * runner.itemsize <= memory_limit(runner)
+        self._may_compile = fits and runner.engine != "numpy" and len(plan.steps) <= MOST_COMPILED_STEPS
+        self._spent = math.inf if runner.engine == "jax" else 0.0
+
+    def __call__(self, tables: Tables) -> Sequence[Any]:
+        started, compiling = time.monotonic(), COMPILE_SECONDS_PER_STEP * len(self._plan.steps)
+        if self._may_compile and compiling < min(self._spent, COMPILE_SHARE * (self._deadline - started)):
+            self._run, self._may_compile = _compiled(self._plan, self._runner), False
+            return self._run(tables)
+        with np.errstate(all="ignore"):
+            results = self._run(tables)
+        self.seconds = time.monotonic() - started
+        self._spent += self.seconds
+        return results
+
+
+def memory_limit(runner: Runner) -> int:
+    """The runner's limit in bytes, on the host."""
+    return runner.limit(Target(block=1, workers=1, xla=None))
 
 
 def _compiled(plan: Plan, runner: Runner) -> Evaluation:

@@ -10,7 +10,7 @@ import click
 from uidjax.cli.options import echo_json, evidence_option, exact_options, findings, json_option, model_argument, opened
 from uidjax.engine.runner import Runner
 from uidjax.forecasting import forecast_of, trade_off
-from uidjax.solving import job_for
+from uidjax.solving import Job, job_for
 from uidjax.units import format_bytes, format_seconds
 
 METHODS = {"ve": "elimination", "sc": "conditioning"}
@@ -38,13 +38,14 @@ def plan(
     """
     with opened(model, order) as diagram:
         job = job_for(Runner(**options), diagram, findings(diagram, evidence))
-        forecast = forecast_of(job)
+        forecast, widths = forecast_of(job), _widths(job)
     if as_json:
-        echo_json({key: _for_json(value) for key, value in dataclasses.asdict(forecast).items()})
+        echo_json({key: _for_json(value) for key, value in dataclasses.asdict(forecast).items()} | widths)
     else:
         rows = {
             "Method": f"{METHODS[forecast.method]}, {ENGINES[forecast.engine]}",
             "S-DAG paths": _count(forecast.paths),
+            "Induced width": "{mcdag_width} (MCDAG), {junction_tree_width} (strong junction tree)".format(**widths),
             "Steps": _count(forecast.steps),
             "Lookups": _count(forecast.lookups),
             "Peak memory": f"{format_bytes(forecast.peak_bytes)} (limit {format_bytes(forecast.limit_bytes)})",
@@ -58,6 +59,13 @@ def plan(
         from uidjax.pictures.trade_off import trade_off_figure
 
         save_figure(trade_off_figure(trade_off(job)), plot)
+
+
+def _widths(job: Job) -> dict[str, int]:
+    from uidjax.bounds.mcdag import build_mcdag, junction_tree_width
+
+    network, sdag = job.elimination.network, job.elimination.sdag
+    return {"mcdag_width": build_mcdag(network).width, "junction_tree_width": junction_tree_width(network, sdag)}
 
 
 def _count(count: int) -> str:

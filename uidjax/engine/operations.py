@@ -16,7 +16,7 @@ def divide(xp: Any, top: Array, bottom: Array) -> Array:
 
 
 def log_plus(xp: Any, share: Array, scale: Array) -> Array:
-    """Undoes `exp_difference`, rounding up: the logarithm is finite, and covers what cancellation may have lost."""
+    """Undoes `exp_difference`. A share is first raised to zero, and then by what cancellation may have cost it."""
     return xp.log(xp.maximum(share, 0) + ROUNDING * xp.finfo(share.dtype).eps) + scale
 
 

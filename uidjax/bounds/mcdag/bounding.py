@@ -2,40 +2,21 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import operator
-import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
-import numpy as np
-
-from uidjax.bounds.mcdag.building import build_mcdag
-from uidjax.bounds.mcdag.minibuckets import MiniBuckets
-from uidjax.bounds.mcdag.shifting import logarithm
-from uidjax.bounds.tuning import minimise
+from uidjax.bounds.mcdag.problem import GiveUpError, Problem
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram
-from uidjax.model.network import Network, Tables, network_of, tables_of
-from uidjax.model.shortcuts import with_shortcuts
-from uidjax.plan.cost import peak_entries
+from uidjax.model.network import Network, network_of, tables_of
 from uidjax.plan.knowledge import soonest_evidence
-from uidjax.plan.placement import Target
-from uidjax.plan.scheduling import ARRAYS_PER_STEP
-from uidjax.plan.steps import INPUT, Plan
 
-MOST_HANDLED = 150_000
-"""The tables that the wide clusters of a diagram with evidence may handle, before its relaxation is bounded instead."""
-SECONDS_PER_STEP = 6e-5
-SECONDS_PER_ENTRY = 1e-8
-NARROWING = 4
-ROUNDING_MARGIN = 1e-13
-RATE = 0.2
-
-
-class _GiveUpError(Exception):
-    """Planning has used up its time or its budget."""
+MOST_STEPS = 150_000
+"""Where the diagram's own plan needs more, the relaxation's takes its place."""
+GRACE_SECONDS = 0.5
 
 
 def upper_bounds(
@@ -43,37 +24,43 @@ def upper_bounds(
 ) -> Iterator[float]:
     """Ever tighter upper bounds on the MEU of a prepared diagram. They may exceed the trivial bound, or be infinite.
 
-    The first is the plain mini-bucket bound. With a `deadline`, a `time.monotonic()` value, the information
-    relaxation is bounded too, and the weights and shifts of the better of the two are tuned.
+    The first is the untuned one. With a `deadline`, a `time.monotonic()` value, the diagram's relaxation is bounded
+    too, and the better of the two is tuned first. If nothing at all can end by then, the only bound is infinity.
+
+    >>> from uidjax.examples import used_car
+    >>> [round(bound, 2) for bound in upper_bounds(used_car(), ibound=10, runner=Runner(), deadline=None)]
+    [214.76]
     """
-    # Matching takes differences of large logarithms, for which float32 is too coarse.
-    runner = dataclasses.replace(runner, dtype="float64")
-    overtime = math.inf if deadline is None else deadline + max(0, deadline - time.monotonic()) / 10 + 1
-    network, tables = network_of(diagram), tables_of(diagram)
-    relaxed = relaxation_of(network)
-    found: list[_Found] = []
-    for each in [network] if relaxed is network else [network, relaxed]:
-        budget = math.inf if each is relaxed else MOST_HANDLED
+    network = network_of(diagram)
+    relaxation = relaxation_of(network)
+    problem_of = functools.partial(Problem, tables=tables_of(diagram), ibound=ibound, runner=runner, matching=matching)
+    late = math.inf if deadline is None else deadline + GRACE_SECONDS
+
+    def bounded(network: Network, most_steps: float, excused: type[Exception] = GiveUpError) -> list[Problem]:
         try:
-            found.append(_Problem(each, tables, ibound, matching, runner).untuned(overtime, budget))
-        except _GiveUpError:
-            continue
-        except TooLargeError:
-            if each is network:
-                raise
-            continue
-        if len(found) == 1 or found[1].value < found[0].value:
-            yield found[-1].value
-        if deadline is None or (found[-1].is_exact and each is network) or time.monotonic() > deadline:
-            return
-        overtime = deadline
-    if not found:
+            return [problem_of(network, deadline=late, most_steps=most_steps)]
+        except (GiveUpError, excused):
+            return []
+
+    # Seeing more can leave more orders open than an S-DAG may have.
+    bounded_relaxation = functools.partial(bounded, relaxation, math.inf, TooLargeError)
+    if relaxation is network:
+        own, relaxed = bounded(network, math.inf), []
+    elif deadline is None:
+        own = bounded(network, MOST_STEPS)
+        relaxed = [] if own else bounded_relaxation()
+    else:
+        # The relaxation is the cheaper, and may be the only one to end.
+        relaxed = bounded_relaxation()
+        own = bounded(network, MOST_STEPS)
+    if not own + relaxed:
         yield math.inf
         return
-    assert deadline is not None
-    best = min(each.value for each in found)
-    for each in sorted(found, key=operator.attrgetter("value")):
-        for value in () if each.is_exact else each.problem.tuned(each.most_entries, deadline):
+    yield (best := (own + relaxed)[0].value)
+    if deadline is None or (own and own[0].is_exact):
+        return
+    for problem in sorted(own + relaxed, key=operator.attrgetter("value")):
+        for value in itertools.chain([problem.value], problem.tuned(deadline)):
             if value < best:
                 yield (best := value)
 
@@ -90,80 +77,3 @@ def relaxation_of(network: Network) -> Network:
     if waits == network.timing.waits:
         return network
     return dataclasses.replace(network, timing=dataclasses.replace(network.timing, waits=waits))
-
-
-class _Found(NamedTuple):
-    value: float
-    is_exact: bool
-    problem: "_Problem"
-    most_entries: int
-
-
-class _Problem:
-    """A network's MCDAG, and its tables as logarithms, with each reward raised to start at zero."""
-
-    def __init__(self, network: Network, tables: Tables, ibound: int, matching: bool, runner: Runner) -> None:
-        network, tables = with_shortcuts(network, tables)
-        self._mcdag = build_mcdag(network)
-        self._lowering = functools.partial(MiniBuckets, self._mcdag, ibound=ibound, matching=matching)
-        self._runner = runner
-        lowest = {reward: float(tables[reward].min()) for reward in network.rewards}
-        self._offset = sum(lowest.values())
-        keys = [cluster.source.key for cluster in self._mcdag.clusters if cluster.source]
-        with np.errstate(over="ignore"):
-            self._tables: Tables = {key: logarithm(tables[key] - lowest.get(key, 0)) for key in keys}
-
-    def untuned(self, overtime: float, budget: float) -> _Found:
-        """The bound with the largest tables that the memory and the time allow."""
-        if not self._mcdag.clusters:
-            return _Found(0.0, True, self, 0)
-        runner = self._runner
-        room = (runner.limit(Target(1, 1, None)) - runner.table_bytes(self._tables)) // runner.itemsize
-        most_entries = max(1, room // ARRAYS_PER_STEP)
-        while True:
-            buckets = self._lowering(most_entries=most_entries, on_work=_Watch(overtime, budget))
-            seconds = min(overtime - time.monotonic(), runner.max_seconds or math.inf)
-            steps_seconds, entries_seconds = _seconds(buckets.plan)
-            if steps_seconds > seconds and overtime < math.inf:
-                raise _GiveUpError
-            excess = max(
-                peak_entries(buckets.plan) / max(1, room), entries_seconds / max(1e-3, seconds - steps_seconds)
-            )
-            if excess <= 1 or most_entries == 1:
-                break
-            widest = min(most_entries, max(step.work for step in buckets.plan.steps))
-            most_entries = max(1, int(widest / max(excess, NARROWING)))
-        with np.errstate(all="ignore"):
-            (result,) = runner.run(buckets.plan, {**self._tables, **buckets.splits.tables})
-        return _Found(self._value(float(result)), buckets.is_exact, self, most_entries)
-
-    def tuned(self, most_entries: int, deadline: float) -> Iterator[float]:
-        try:
-            buckets = self._lowering(most_entries=most_entries, tunable=True, on_work=_Watch(deadline, math.inf))
-        except _GiveUpError:
-            return
-        tables, free = {**self._tables, **buckets.splits.tables}, buckets.splits.free
-        for found in minimise(buckets.plan, tables, free, runner=self._runner, deadline=deadline, rate=RATE):
-            yield self._value(found.value)
-
-    def _value(self, log_of_bound: float) -> float:
-        with np.errstate(over="ignore"):
-            value = float(np.exp(log_of_bound)) * (1 + ROUNDING_MARGIN) + self._offset
-        return value if math.isfinite(value) else math.inf
-
-
-@dataclasses.dataclass
-class _Watch:
-    deadline: float
-    budget: float
-
-    def __call__(self, tables: int) -> None:
-        self.budget -= tables
-        if self.budget < 0 or time.monotonic() > self.deadline:
-            raise _GiveUpError
-
-
-def _seconds(plan: Plan) -> tuple[float, float]:
-    """The time to start each step, and to go through its entries. A sum of logarithms is slower than the runner expects."""
-    steps = [step for step in plan.steps if step.op is not INPUT]
-    return SECONDS_PER_STEP * len(steps), SECONDS_PER_ENTRY * sum([step.work for step in steps])

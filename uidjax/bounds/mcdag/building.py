@@ -5,7 +5,7 @@ runs with each sum and each maximum left whole, and neighbours of one kind are m
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
 from uidjax.model import Diagram
@@ -28,8 +28,9 @@ def mcdag_of(diagram: Diagram) -> McDag:
     return build_mcdag(with_shortcuts(network_of(diagram), tables_of(diagram))[0])
 
 
-def build_mcdag(network: Network) -> McDag:
-    return McDag(network, _merged(_Rewriting(network).plan()))
+def build_mcdag(network: Network, on_term: Callable[[], None] = lambda: None) -> McDag:
+    """`on_term` is called before each expectation, and may raise to end the work."""
+    return McDag(network, _merged(_Rewriting(network, terms=_SeparateTerms(network, on_term)).plan()))
 
 
 class _WholeSteps(Contractor):
@@ -41,9 +42,14 @@ class _WholeSteps(Contractor):
 
 
 class _SeparateTerms(Terms):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, on_term: Callable[[], None]) -> None:
         super().__init__(network)
         self.contractor = _WholeSteps(self.build, Effort())
+        self._on_term = on_term
+
+    def expectation(self, term: Term, knowledge: Knowledge) -> Term:
+        self._on_term()
+        return super().expectation(term, knowledge)
 
     def on_mass(self, terms: Iterable[Term], absorbed: Scope, knowledge: Knowledge) -> list[Step]:
         """Each term gets a product of its own, so that mini-buckets are free to group them."""
@@ -52,10 +58,6 @@ class _SeparateTerms(Terms):
 
 
 class _Rewriting(Elimination):
-    def _eliminate(self) -> Term | None:
-        self.terms = _SeparateTerms(self.network)
-        return super()._eliminate()
-
     def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
         """One cluster for each group of decisions that terms tie together."""
         untouched: list[Term] = []

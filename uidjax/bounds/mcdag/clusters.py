@@ -56,7 +56,7 @@ class McDag(Drawable):
 
     @cached_property
     def width(self) -> int:
-        """The induced width: the least i-bound at which nothing needs to be split is at most this."""
+        """The induced width: from this i-bound on, no bucket is split."""
         width = 0
         for cluster in sorted(self.clusters, key=_variable_count, reverse=True):
             if _variable_count(cluster) - 1 > width:

@@ -12,21 +12,23 @@ import numpy as np
 
 from uidjax.bounds.mcdag.buckets import Buckets, Limit, span_of
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
-from uidjax.bounds.mcdag.shifting import LOG_OF_ZERO, MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
+from uidjax.bounds.mcdag.shifting import MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
 from uidjax.bounds.mcdag.widths import ordering_of
 from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Scope, Step
 
 Product = tuple[Step, ...]
 Message = list[Product]
 
-LEAN = True
-COSTLY = True
+MINOR_ODDS = 0.01
+"""In a sum without evidence, a mini-bucket's weight against that of the one with the variable's own table."""
 
 
 class MiniBuckets:
     """A plan for the logarithm of an upper bound on an MCDAG's value, from the logarithms of its tables.
 
-    `on_work` hears how many tables each cluster that is too wide has to handle, and may raise to end the planning.
+    With `lean`, a probability table that is alone in its mini-bucket takes the whole weight and so drops out. That is
+    about as tight as other fixed weights and needs far fewer steps, but leaves little to tune.
+    `watch` hears how many steps there are so far, and may raise.
     """
 
     def __init__(
@@ -37,13 +39,15 @@ class MiniBuckets:
         most_entries: int,
         matching: bool = True,
         tunable: bool = False,
-        on_work: Callable[[int], None] = lambda tables: None,
+        lean: bool = True,
+        watch: Callable[[int], None] = lambda steps: None,
     ) -> None:
         self._sizes = list(mcdag.network.sizes)
         self._random = frozenset(mcdag.network.random)
         self._build = Builder(self._sizes)
         self._limit = Limit(ibound + 1, most_entries, self._sizes)
-        self._on_work = on_work
+        self._lean = lean
+        self._watch = watch
         self._branch_variables: dict[int, int] = {}
         self.splits = Splits(self._build, matching=matching, tunable=tunable)
         self.is_exact = True
@@ -51,6 +55,7 @@ class MiniBuckets:
         messages: dict[Cluster, Message] = {}
         for cluster in mcdag.clusters:
             messages[cluster] = self._message(cluster, [messages[part] for part in cluster.parts])
+            watch(max([factor.number for product in messages[cluster] for factor in product], default=0))
         self.plan = self._build.plan(self._table(messages[mcdag.clusters[-1]]))
 
     def _message(self, cluster: Cluster, parts: list[Message]) -> Message:
@@ -91,22 +96,21 @@ class MiniBuckets:
     def _summed(self, product: Product, variables: Scope) -> Product:
         """Factors whose product bounds the sum of a product."""
         product, variables = self._without_barren(product, variables)
-        self._on_work(len(product))
         buckets = Buckets(product, variables)
         if self._limit.allows(span_of(product) - variables):
             ordering = ordering_of([factor.scope for factor in product], variables)
             if self._limit.allows_order(ordering):
                 return self._summed_in_order(buckets, [*ordering.variables, *variables.difference(ordering.variables)])
         # Without evidence, children go before their parents: each table then sums to 1, and no mass is inflated.
-        is_causal = all(self._child_of(factor) in (None, *variables) for factor in product)
+        is_causal = variables.issuperset({self._child_of(factor) for factor in product} - {None})
 
         def score(variable: int) -> tuple[int, ...]:
             bucket = buckets.of(variable)
-            waits = is_causal and any(self._child_of(factor) not in (None, variable) for factor in bucket)
-            size = len(span_of(bucket))
-            if COSTLY and is_causal and not self._limit.holds(bucket):
-                return waits, 1, -size
-            return waits, 0, size
+            if not is_causal:
+                return (len(span_of(bucket)),)
+            waits = any(self._child_of(factor) not in (None, variable) for factor in bucket)
+            # If a bucket has to be split, the widest one leaves the most room for the others.
+            return (waits, 0, len(span_of(bucket))) if self._limit.holds(bucket) else (waits, 1, -len(span_of(bucket)))
 
         return self._summed_in_order(buckets, buckets.greedily(score), is_causal)
 
@@ -121,14 +125,16 @@ class MiniBuckets:
             elif self._limit.holds(bucket):
                 buckets.add([self._build.step(SUM_OF_PRODUCT, bucket, [variable])])
             else:
-                groups = self._partition(bucket)
-                if LEAN and is_causal and own[:1] in groups:
-                    # Alone in its mini-bucket, the variable's own table takes the whole weight and drops out.
-                    bucket.remove(own[0])
-                    buckets.add(self._max_of_product(bucket, variable))
-                else:
-                    buckets.add(self.splits.sum_of_product([self._product(group) for group in groups], variable))
+                buckets.add(self._split_sum(bucket, variable, own[0] if own and is_causal else None))
         return buckets.tables
+
+    def _split_sum(self, bucket: list[Step], variable: int, leader: Step | None) -> Sequence[Step]:
+        """The mini-bucket of the `leader` gets nearly all the weight. Without one, the weights are even."""
+        groups = self._partition(bucket)
+        if self._lean and leader and [leader] in groups:
+            return self._max_of_product(_without(bucket, [leader]), variable)
+        odds = [1 if leader is None or leader in group else MINOR_ODDS for group in groups]
+        return self.splits.sum_of_product([self._product(group) for group in groups], variable, odds)
 
     def _without_barren(self, product: Product, variables: Scope) -> tuple[Product, Scope]:
         """Leaves out the tables of summed variables on which no other factor depends, and those variables too."""
@@ -145,7 +151,6 @@ class MiniBuckets:
 
     def _maximised(self, bucket: Message, decision: int) -> Message:
         """Bounds the maximum of products that all depend on a decision."""
-        self._on_work(sum(map(len, bucket)))
         common = tuple(set(bucket[0]).intersection(*bucket))
         outside = tuple(sorted([f for f in common if decision not in f.scope], key=lambda factor: factor.number))
         tables, maxima = [], list[Product]()
@@ -187,7 +192,6 @@ class MiniBuckets:
         for position, branch in enumerate(branches):
             taken = self.splits.given(("branch", position, count), (choice,), logarithm(np.eye(count)[position]))
             for product in branch:
-                self._on_work(len(product))
                 own = span_of(product)
                 at = max(range(len(spans)), key=lambda at: self._affinity(spans[at], own), default=0)
                 if not spans or (len(spans) < most and not self._limit.allows(spans[at] | own)):
@@ -212,7 +216,7 @@ class MiniBuckets:
         return self._branch_variables[count]
 
     def _gathered(self, products: Iterable[Product]) -> Message:
-        """Adds a product that is one table in all but name to another that has all its variables, which loses nothing."""
+        """Adds up products where one table has all their variables already, which loses nothing."""
         message: Message = []
         hosts: dict[Scope, list[Step]] = {}
         for product in sorted(products, key=lambda product: -len(span_of(product))):
@@ -229,7 +233,7 @@ class MiniBuckets:
         groups = self._limit.partition(tables)
         if len(groups) > 1:
             self.is_exact = False
-            self._on_work(len(tables))
+            self._watch(max([table.number for table in tables]))
         return groups
 
     def _table(self, message: Message) -> Step:
@@ -243,7 +247,7 @@ class MiniBuckets:
         return factor.detail.key if factor.op is INPUT and factor.detail.key in self._random else None
 
 
-def _without(product: Product, factors: Product) -> list[Step]:
+def _without(product: Sequence[Step], factors: Sequence[Step]) -> list[Step]:
     rest = list(product)
     for factor in factors:
         rest.remove(factor)

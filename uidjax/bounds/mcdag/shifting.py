@@ -7,8 +7,9 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from uidjax.engine.kernels import Axes
 from uidjax.model.network import Tables
-from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Op, Scope, Step
+from uidjax.plan.steps import MAX_SUM, Builder, Op, Scope, Step
 
 SUM_OF_PRODUCT = Op("add", "logaddexp")
 MAX_OF_PRODUCT = MAX_SUM
@@ -17,6 +18,8 @@ MAX_OF_TOTAL = Op("logaddexp", "maximum")
 LOG_OF_ZERO = -1e4
 """Finite, so that differences and gradients are never NaN. It stands for a number above zero, so bounds stay valid."""
 LEAST_WEIGHT = 1e-6
+WEIGHT_RATE = 0.2
+SHIFT_RATE = 0.015
 
 
 def logarithm(table: np.ndarray) -> np.ndarray:
@@ -36,13 +39,17 @@ class Splits:
         self.tunable = tunable
         self.tables: Tables = {}
         """The inputs that these steps read, beside the model's."""
-        self.free: list[Hashable] = []
-        """The keys of those that can be tuned."""
+        self.rates: dict[Hashable, float] = {}
+        """For each of those that can be tuned, how far its entries should move in one round."""
 
-    def sum_of_product(self, parts: Sequence[Step], variable: int) -> list[Step]:
-        """Weighted sums, whose product is at least the sum of the parts' product by Hölder's inequality."""
-        weights = self._weights(parts, variable)
-        parts = self.matched_for_sum(parts, weights)
+    def sum_of_product(self, parts: Sequence[Step], variable: int, odds: Sequence[float]) -> list[Step]:
+        """Weighted sums, whose product is at least the sum of the parts' product by Hölder's inequality.
+
+        The weights are, or start, in proportion to `odds`.
+        """
+        weights = self._weights(parts, variable, odds)
+        # The smaller a weight, the more its mini-bucket feels a shift.
+        parts = self.matched_for_sum(parts, weights, SHIFT_RATE * min(odds) ** 0.5)
         return [self._weighted_sum(part, weight, frozenset([variable])) for part, weight in zip(parts, weights)]
 
     def max_of_product(self, parts: Sequence[Step], variable: int) -> list[Step]:
@@ -51,40 +58,41 @@ class Splits:
     def max_of_total(self, parts: Sequence[Step], variable: int) -> list[Step]:
         if not (self.matching or self.tunable):
             return [self.build.step(MAX_OF_TOTAL, [part], [variable]) for part in parts]
-        scale, shares = self.matched_for_total(parts, variable)
+        scale, shares = self.matched_for_total(parts)
         return [self._pair("log_plus", self.build.step(MAX_SUM, [share], [variable]), scale) for share in shares]
 
-    def matched_for_sum(self, parts: Sequence[Step], weights: Sequence[Step]) -> Sequence[Step]:
+    def matched_for_sum(
+        self, parts: Sequence[Step], weights: Sequence[Step], rate: float = SHIFT_RATE
+    ) -> Sequence[Step]:
         """Tables with the same product, whose weighted marginals agree on the variables that they share."""
         shared = _shared(parts)
         moments = [self._weighted_sum(part, weight, part.scope - shared) for part, weight in zip(parts, weights)]
-        return self._shifted(parts, self._moved("sum", parts, moments), weights)
+        return self._shifted(parts, self._moved("sum", parts, moments, rate), weights)
 
     def matched_for_max(self, parts: Sequence[Step]) -> Sequence[Step]:
         """Tables with the same product, whose max-marginals agree."""
         return self._shifted(parts, self._moved("max", parts, self._max_marginals(parts)), self._even(parts))
 
-    def matched_for_total(self, parts: Sequence[Step], variable: int) -> tuple[Step, Sequence[Step]]:
-        """A logarithmic scale, and plain tables in that unit with the same total, whose max-marginals rise alike.
+    def matched_for_total(self, parts: Sequence[Step]) -> tuple[Step, Sequence[Step]]:
+        """A logarithmic scale, and plain tables in that unit with the same total, whose max-marginals agree in shape.
 
-        Each shift averages to zero over the variable. Moving a constant between parts would gain nothing, and could
-        make a message negative, which would then have to be raised to zero.
+        Each moment is counted from its own top. Levelling the tops too would gain nothing, and would make more
+        entries of a message negative, which then have to be raised to zero.
         """
-        build = self.build
-        tops = [build.step(MAX_SUM, [moment], moment.scope) for moment in self._max_marginals(parts)]
-        scale = build.step(Op("maximum", "maximum"), tops)
-        shares = [self._pair("exp_difference", part, scale) for part in parts]
-        per_state = self.constant(1 / build.sizes[variable])
-        centred = [
-            self._pair("subtract", moment, build.step(SUM_PRODUCT, [moment, per_state], [variable]))
-            for moment in self._moved("total", shares, self._max_marginals(shares))
-        ]
-        return scale, self._shifted(shares, centred, self._even(parts))
+        moments = self._max_marginals(parts)
+        tops = [self.build.step(MAX_SUM, [moment], moment.scope) for moment in moments]
+        scale = self.build.step(Op("maximum", "maximum"), tops)
+
+        def plain(table: Step) -> Step:
+            return self._pair("exp_difference", table, scale)
+
+        dips = [self._pair("subtract", plain(moment), plain(top)) for moment, top in zip(moments, tops)]
+        return scale, self._shifted(list(map(plain, parts)), self._moved("total", parts, dips), self._even(parts))
 
     def constant(self, value: float) -> Step:
         return self.given(("constant", value), (), np.array(value))
 
-    def given(self, key: Hashable, axes: tuple[int, ...], table: np.ndarray) -> Step:
+    def given(self, key: Hashable, axes: Axes, table: np.ndarray) -> Step:
         self.tables.setdefault(key, table)
         return self.build.input(key, axes)
 
@@ -98,26 +106,32 @@ class Splits:
             for part, moment, weight in zip(parts, moments, weights)
         ]
 
-    def _moved(self, form: str, parts: Sequence[Step], moments: Sequence[Step]) -> Sequence[Step]:
+    def _moved(
+        self, form: str, parts: Sequence[Step], moments: Sequence[Step], rate: float = SHIFT_RATE
+    ) -> Sequence[Step]:
         """What each part gives to the pool: its moment if they are matched, and a free table if they are tuned."""
         if not self.tunable:
             return moments if self.matching else []
-        free = self._free((form, "shift"), parts, tuple(sorted(_shared(parts))), 0.0)
+        axes = tuple(sorted(_shared(parts)))
+        zeros = np.zeros([self.build.sizes[variable] for variable in axes])
+        free = [self._free((form, at), parts, zeros, rate, axes) for at in range(len(parts))]
         return [self.build.step(MAX_SUM, pair) for pair in zip(moments, free)] if self.matching else free
 
-    def _weights(self, parts: Sequence[Step], variable: int) -> list[Step]:
+    def _weights(self, parts: Sequence[Step], variable: int, odds: Sequence[float]) -> list[Step]:
         if not self.tunable:
-            return self._even(parts)
-        roots = self._free((variable, "weight"), parts, (), 1.0)
+            return [self.constant(each / sum(odds)) for each in odds]
+        # Squares keep the weights positive, and unlike exponentials cannot underflow.
+        starts = enumerate(np.sqrt(odds))
+        roots = [self._free(("weight", variable, at), parts, root, WEIGHT_RATE * root) for at, root in starts]
         least = self.constant(LEAST_WEIGHT)
         raw = [self.build.step(MAX_SUM, [self._pair("multiply", root, root), least]) for root in roots]
         return [self._pair("divide", weight, self.build.step(MAX_SUM, raw)) for weight in raw]
 
-    def _free(self, role: Hashable, parts: Sequence[Step], axes: tuple[int, ...], start: float) -> list[Step]:
-        # Keys name the parts, so that equal buckets still share their steps.
-        keys = [(role, position, *[part.number for part in parts]) for position in range(len(parts))]
-        self.free += [key for key in keys if key not in self.tables]
-        return [self.given(key, axes, np.full([self.build.sizes[v] for v in axes], start)) for key in keys]
+    def _free(self, role: Hashable, parts: Sequence[Step], start: np.ndarray, rate: float, axes: Axes = ()) -> Step:
+        # The key names the parts, so that equal buckets still share their steps.
+        key = (role, *[part.number for part in parts])
+        self.rates[key] = rate
+        return self.given(key, axes, start)
 
     def _even(self, parts: Sequence[Step]) -> list[Step]:
         return [self.constant(1 / len(parts))] * len(parts)
