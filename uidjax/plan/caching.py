@@ -3,10 +3,10 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Literal
 
-from uidjax.plan.conditioning import Conditioning, EndlessError
+from uidjax.plan.conditioning import MOST_REWRITTEN_STEPS, Conditioning, EndlessError
 from uidjax.plan.cost import lookups, peak_entries, runs_of
 from uidjax.plan.steps import INPUT, LOOP, PartialCache, Plan, Step, by_size
 
@@ -21,9 +21,13 @@ class Allocation:
         self.block = block
         self.room = room
         self.workers = workers
+        self.rewritten_steps = 0
+        """The work that the attempts so far have taken."""
 
     def plans(self, caching: Caching) -> Iterator[Plan]:
         """Plans that fit, to choose among. A plan with every cache that can be hit has no rival."""
+        if self._small_tables_peak() > self.room:
+            return
         if caching != "none" and (full := self._fitting(set(self.original.steps))):
             yield full.plan
             return
@@ -34,18 +38,42 @@ class Allocation:
             yield self._naive(bare) if caching == "naive" else bare.plan
         if caching == "greedy":
             candidates = [step for step in self.original.steps if self.block < step.size <= self.room]
-            # Savings measured without any cache overrate the deepest steps of a long chain, so size is tried too.
-            rankings = [sorted(candidates, key=by_size)]
             if bare:
                 saved = self._lookups_saved(bare)
-                rankings.append(sorted(filter(saved.get, candidates), key=lambda step: -saved[step] // step.size))
-            yield from (best.plan for ranking in rankings if (best := _longest_prefix(ranking, self._fitting)))
+                yield from self._prefixes(sorted(filter(saved.get, candidates), key=lambda s: -saved[s] // s.size))
+            # Savings measured without any cache overrate the deepest steps of a long chain, so size is tried too.
+            yield from self._prefixes(sorted(candidates, key=by_size))
+
+    def _prefixes(self, ranking: Sequence[Step]) -> Iterator[Plan]:
+        """Bisects for the most caches that fit, taking them in this order."""
+        fits, too_many = 0, len(ranking) + 1
+        while too_many - fits > 1 + fits // 16:
+            count = (fits + too_many) // 2
+            if conditioning := self._fitting(set(ranking[:count])):
+                fits = count
+                yield conditioning.plan
+            else:
+                too_many = count
+
+    def _small_tables_peak(self) -> int:
+        """What the tables that are never split need by themselves: a quick reason to try a smaller block."""
+        alive = peak = 0
+        for step in self.original.steps:
+            if step.op is not INPUT and step.size <= self.block:
+                alive += step.size
+                peak = max(peak, alive)
+            freed = {operand for operand in step.operands if self.original.last_readers.get(operand) is step}
+            alive -= sum([each.size for each in freed if each.op is not INPUT and each.size <= self.block])
+        return peak
 
     def _conditioned(self, cacheable: Container[Step]) -> Conditioning | None:
         try:
-            return Conditioning(self.original, self.block, cacheable)
+            conditioning = Conditioning(self.original, self.block, cacheable)
         except EndlessError:
+            self.rewritten_steps += MOST_REWRITTEN_STEPS
             return None
+        self.rewritten_steps += len(conditioning.variants)
+        return conditioning
 
     def _fitting(self, cacheable: Container[Step]) -> Conditioning | None:
         conditioning = self._conditioned(cacheable)
@@ -85,16 +113,3 @@ def lookups_by_origin(conditioning: Conditioning) -> Counter[Step]:
         if step.op not in (LOOP, INPUT):
             spent[conditioning.variants[step].origin] += runs * lookups(step)
     return spent
-
-
-def _longest_prefix(
-    ranking: Sequence[Step], attempt: Callable[[set[Step]], Conditioning | None]
-) -> Conditioning | None:
-    best, fits, too_many = None, 0, len(ranking) + 1
-    while too_many - fits > 1 + fits // 16:
-        count = (fits + too_many) // 2
-        if result := attempt(set(ranking[:count])):
-            best, fits = result, count
-        else:
-            too_many = count
-    return best

@@ -19,8 +19,8 @@ from uidjax.plan.cost import ASTRONOMICAL, extent, moves
 from uidjax.plan.steps import INPUT, LOOP, Builder, Loop, Plan, Scope, Step, by_number
 
 # Each level at least doubles the time, so nothing deeper would ever finish.
-DEEPEST_NESTING = 64
-MOST_REWRITTEN_STEPS = 200_000
+DEEPEST_NESTING = 48
+MOST_REWRITTEN_STEPS = 100_000
 
 
 class EndlessError(Exception):
@@ -48,6 +48,7 @@ class Conditioning:
         self.block = block
         self.cacheable = cacheable
         self.variants: dict[Step, Variant] = {step: Variant(step, frozenset()) for step in plan.steps}
+        self._most_variants = 4 * len(plan.steps) + MOST_REWRITTEN_STEPS
         self._cached: set[Step] = set()
         self._loops: dict[Hashable, Loop] = {}
         rewritten = self._rewritten(plan, depth=0)
@@ -57,7 +58,7 @@ class Conditioning:
         wide = {step for step in plan.steps if step.op is not INPUT and extent(step) > self.block}
         if not wide:
             return plan
-        if depth > DEEPEST_NESTING or len(self.variants) > MOST_REWRITTEN_STEPS:
+        if depth > DEEPEST_NESTING or len(self.variants) > self._most_variants:
             raise EndlessError
         readers = Counter([operand for step in plan.steps for operand in set(step.operands)])
         stored = {step for step in plan.steps if step.op is INPUT or step.size <= self.block}.union(plan.outputs)

@@ -12,7 +12,7 @@ from uidjax.plan.steps import INPUT, Plan, Step
 # One step holds its operands, their copies, its result and two partial results, and a loop adds its slices.
 ARRAYS_PER_STEP = 8
 NEGLIGIBLE_REPETITION = 1.1
-REWRITE_SECONDS_PER_STEP = 1e-3
+SECONDS_PER_REWRITTEN_STEP = 6e-5
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,19 @@ def eliminating(plan: Plan, target: Target) -> Schedule:
 def conditioning(plan: Plan, target: Target, room: int, caching: Caching, block: int | None) -> Schedule | None:
     """The quickest conditioned plan found that fits in `room` entries, with the given block size or a good one."""
     least_lookups = work_of(plan).lookups
-    best = None
+    best, rewritten = None, 0
     for size in [block] if block else _block_sizes(plan, target, room):
-        plans = Allocation(plan, size, room, target.workers).plans(caching)
-        fitting = [schedule for each in plans if (schedule := priced(each, "sc", target)).peak <= room]
-        found = min(fitting, key=lambda schedule: schedule.seconds, default=None)
-        if best and (not found or found.seconds >= best.seconds):
-            break
-        best = found
+        allocation, before = Allocation(plan, size, room, target.workers), best
+        for candidate in allocation.plans(caching):
+            schedule = priced(candidate, "sc", target)
+            if schedule.peak <= room and (best is None or schedule.seconds < best.seconds):
+                best = schedule
+            planning_seconds = (rewritten + allocation.rewritten_steps) * SECONDS_PER_REWRITTEN_STEP
+            if best and not block and best.seconds < planning_seconds:
+                return best
+        rewritten += allocation.rewritten_steps
         # Smaller blocks leave more room for caches, which is worth trying only while much work is repeated.
-        if best and (
-            best.work.lookups <= NEGLIGIBLE_REPETITION * least_lookups
-            or best.seconds < REWRITE_SECONDS_PER_STEP * len(plan.steps)
-        ):
+        if best and (best is before or best.work.lookups <= NEGLIGIBLE_REPETITION * least_lookups):
             break
     return best
 
