@@ -65,7 +65,10 @@ class Options(Result):
         tables = [(f"{when(case.seen)} ({percent(case.probability)}):", case.options) for case in self.cases]
         whatever = f"Whatever is seen of {', '.join(self.unseen)}:" if self.unseen else "Next:"
         for heading, options in [*tables, (whatever, self.options)]:
-            rows = [(f"{o.decision} = {o.option}", number(o.value), "best" if o.is_best else "") for o in options]
+            scale = max(abs(option.value) for option in options)
+            rows = [
+                (f"{o.decision} = {o.option}", number(o.value, scale), "best" if o.is_best else "") for o in options
+            ]
             yield from ("", heading, *columns(("option", "expected utility", ""), rows))
         if len(self.decisions) > 1:
             rows_of_decisions = [(name, number(value)) for name, value in self.decisions.items()]
@@ -236,11 +239,12 @@ class Sweep(Result):
     segments: tuple[Segment, ...]
 
     def lines(self) -> Iterator[str]:
-        meu_at = dict(zip(self.values, self.meus))
+        scale = max(map(abs, self.meus))
+        meu_at = {value: number(meu, scale) for value, meu in zip(self.values, self.meus)}
         yield f"{self.parameter} is now {number(self.value)}."
         yield f"The strategy switches at: {', '.join(map(number, self.switches)) or 'no value in this range'}"
         for segment in self.segments:
-            meus = f"{number(meu_at[segment.low])} to {number(meu_at[segment.high])}"
+            meus = f"{meu_at[segment.low]} to {meu_at[segment.high]}"
             yield from ("", f"From {number(segment.low)} to {number(segment.high)}, with MEU {meus}:")
             yield from ("    " + line for line in segment.strategy.split("\n"))
 

@@ -12,7 +12,6 @@ from uidjax.analysis.variants import Variants
 from uidjax.compiling.following import Route
 from uidjax.engine.runner import HOUR, Runner
 from uidjax.model import Diagram
-from uidjax.model.evidence import Conditioned
 from uidjax.model.network import network_of, tables_of
 
 SPREAD = 0.2
@@ -128,18 +127,4 @@ def _gradient(play: Play) -> tuple[float, dict[str, np.ndarray]]:
     route = Route(diagram, network_of(diagram), play.strategy)
     meu, gradient = value_and_gradient(play.runner, route, tables, [node.name for node in diagram])
     gradient.update({node.name: -gradient[node.name] for node in diagram.decisions})
-    return meu, _before_evidence(conditioned, flat, floor, gradient) if conditioned.states else gradient
-
-
-def _before_evidence(
-    conditioned: Conditioned, flat: dict[str, np.ndarray], floor: float, gradient: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    import jax
-
-    def pulled_back(flat: dict[str, jax.Array], gradient: dict[str, jax.Array]) -> dict[str, jax.Array]:
-        return jax.vjp(lambda flat: conditioned.tables(flat, jax.numpy, floor)[0], flat)[1](gradient)[0]
-
-    with jax.enable_x64(True):
-        # It runs once, so quick compiling matters more than quick code.
-        once = jax.jit(pulled_back, compiler_options={"xla_backend_optimization_level": 0})
-        return {name: np.array(slopes) for name, slopes in once(flat, gradient).items()}
+    return meu, conditioned.pull_back(flat, floor, gradient)

@@ -52,7 +52,7 @@ class Conditioned:
         Above the findings, zeros count as `floor`.
         """
         tables, factors = self._run(flat, xp, floor)
-        return tables, self._posterior.log_probability(factors)
+        return tables, self._posterior.log_probability(factors, xp)
 
     def floor(self, flat: Mapping[str, Any], xp: Any = np) -> Any:
         """A floor that lets a gradient through the logarithm of a zero, or 0 if it would show in the value."""
@@ -61,6 +61,23 @@ class Conditioned:
         dtype = flat[self.above[0]].dtype
         (_, exact), (_, raised) = self.tables(flat, xp), self.tables(flat, xp, FLOORS[dtype.name])
         return xp.where(raised - exact <= xp.finfo(dtype).eps, dtype.type(FLOORS[dtype.name]), dtype.type(0))
+
+    def pull_back(
+        self, flat: Mapping[str, np.ndarray], floor: float, slopes: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        """A gradient for the tables of `original` from one for those of `diagram`, without the wait for JAX."""
+        shaped = {name: self._at_findings(self.original[name], flat[name]) for name in self.above}
+        posterior, _ = self._posterior.run({name: _log(table, np, floor) for name, table in shaped.items()}, np)
+        of_logs = self._posterior.pull_back(posterior, slopes)
+        found = {node.name: np.zeros(node.table.size) for node in self.original}
+        for node in self.original:
+            name, part = node.name, self._at_findings(node, found[node.name])
+            if name in shaped:
+                raised = np.where(shaped[name] == 0, floor, shaped[name])
+                np.divide(of_logs[name], raised, out=part, where=raised > 0)
+            else:
+                part[...] = (-slopes[self.costs[name]] if name in self.costs else slopes[name]).reshape(part.shape)
+        return found
 
     def _run(self, flat: Mapping[str, Any], xp: Any, floor: Any) -> tuple[dict[str, Any], dict[Any, Any]]:
         shaped = {node.name: self._at_findings(node, flat[node.name]) for node in self.original}
@@ -97,7 +114,7 @@ class Conditioned:
             for node in original
         ]
         nodes += [utility(cost, tables[cost]) for cost in self.costs.values()]
-        return Diagram(nodes), float(self._posterior.log_probability(factors))
+        return Diagram(nodes), float(self._posterior.log_probability(factors, np))
 
     def _axes(self, node: Node) -> list[str]:
         """One-state variables have no axis."""

@@ -9,6 +9,8 @@ import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from uidjax.errors import TooLargeError
 from uidjax.units import format_bytes
 
@@ -41,7 +43,7 @@ class Posterior:
         factors: dict[Hashable, Any] = dict(logs.items())
         tables = {}
         for number, (axes, keys) in enumerate(self.buckets):
-            joint = sum(_spread(factors[key], self.axes[key], axes, xp) for key in keys)
+            joint = _total([_spread(factors[key], self.axes[key], axes, xp) for key in keys], xp)
             peak = xp.max(joint, axis=-1, keepdims=True)
             # A row that the evidence rules out becomes uniform, and its message stays at minus infinity.
             weights = xp.exp(xp.where(xp.isfinite(peak), joint - xp.where(xp.isfinite(peak), peak, 0), 0))
@@ -49,9 +51,20 @@ class Posterior:
             tables[axes[-1]], factors[number] = weights / total, (peak + xp.log(total))[..., 0]
         return tables, factors
 
-    def log_probability(self, factors: Mapping[Hashable, Any]) -> Any:
+    def log_probability(self, factors: Mapping[Hashable, Any], xp: Any) -> Any:
         """Of the findings, from the factors that `run` returns."""
-        return sum(factor for key, factor in factors.items() if not self.axes[key])
+        return _total([factor for key, factor in factors.items() if not self.axes[key]], xp)
+
+    def pull_back(self, tables: Mapping[str, np.ndarray], slopes: Mapping[str, np.ndarray]) -> dict[Hashable, Any]:
+        """A gradient for the factors, from one for the tables that `run` made of them."""
+        found: dict[Hashable, Any] = {key: 0.0 for key, axes in self.axes.items() if not axes}
+        for number, (axes, keys) in reversed(list(enumerate(self.buckets))):
+            table = tables[axes[-1]]
+            slope = slopes[axes[-1]].reshape(table.shape)
+            joint = table * (slope - (table * slope).sum(axis=-1, keepdims=True) + np.expand_dims(found[number], -1))
+            for key in keys:
+                found[key] = np.einsum(joint, range(len(axes)), [axes.index(name) for name in self.axes[key]])
+        return found
 
     def sources(self, key: Hashable) -> set[str]:
         """The given factors that went into a message."""
@@ -100,6 +113,14 @@ class Posterior:
                     heapq.heappush(queue, (size(other), other))
             number += 1
             yield bucket
+
+
+def _total(parts: Sequence[Any], xp: Any) -> Any:
+    """Stacks the parts of one shape, since XLA takes minutes to compile a chain of hundreds of additions."""
+    by_shape: dict[tuple[int, ...], list[Any]] = {}
+    for part in parts:
+        by_shape.setdefault(part.shape, []).append(part)
+    return sum(xp.stack(same).sum(axis=0) if len(same) > 2 else sum(same) for same in by_shape.values())
 
 
 def _spread(logs: Any, own: Axes, axes: Sequence[str], xp: Any) -> Any:
