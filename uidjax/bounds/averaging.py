@@ -1,7 +1,5 @@
 """Takes expectations of pieces within a budget."""
 
-import heapq
-import itertools
 from collections.abc import Callable, Sequence
 
 from uidjax.bounds.pieces import Piece, Pieces, X
@@ -85,9 +83,9 @@ def _victim(algebra: Pieces, piece: Piece, variable: int, due: list[int]) -> int
     def cost(victim: int) -> tuple[float, int]:
         freed = 1.0
         if victim in due:
-            freed += X("FREE", 1) * sum([1 / children[parent] for parent in axes[victim][:-1] if parent not in scope])
+            freed += X("FREE", 0.3) * sum([1 / children[parent] for parent in axes[victim][:-1] if parent not in scope])
         # A parent of a variable that is still due comes back with it.
-        return piece.pulls[victim] * (1 + X("BACK", 1) * children.get(victim, 0)) / freed, victim
+        return piece.pulls[victim] * (1 + X("BACK", 0) * children.get(victim, 0)) / freed, victim
 
     return min(scope.difference(axes[variable][:-1] if X("SELF", 1) and len(scope) > 1 else axes[variable]), key=cost)
 
@@ -150,4 +148,5 @@ def _hidden_moves(algebra: Pieces, scope: Scope, knowledge: Knowledge) -> list[t
         scope = span - {-negated}
         if algebra.build.size(scope) <= first or algebra.fits(scope, X("RES", 0.8)):
             worth = len(moves)
+    algebra.is_exact = False
     return moves[:worth]

@@ -35,7 +35,7 @@ def maximised(algebra: Pieces, groups: Sequence[Piece], variable: int) -> list[P
     steps = [group.step for group in groups]
     pulls = [group.pulls[variable] or 1e-100 for group in groups]
     if len(groups) > 1:
-        algebra.splits += 1
+        algebra.is_exact = False
         for own in reversed(range(1, len(groups))):
             scope = groups[own].scope
             host = max(range(own), key=lambda other: algebra.build.size(scope & groups[other].scope))

@@ -7,9 +7,9 @@ sum of the pieces or raises the sum entry by entry, by a *slack* that it records
 """
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,17 @@ class Budget:
 
     variables: float = math.inf
     entries: float = math.inf
+
+
+Shifting = Literal["matched", "free", "both"]
+"""Whether each shift is a guess that the plan computes, an input in its place, or the sum of the two."""
+
+
+class Style(NamedTuple):
+    """Rules of thumb for what to give up. Each is valid, and which loses least differs from model to model."""
+
+    nesting: float = 0.5
+    """A piece joins a larger one if it is at most this many times as strong."""
 
 
 class Piece(NamedTuple):
@@ -53,18 +64,25 @@ class Piece(NamedTuple):
 class Pieces:
     """The algebra of pieces over one network. `sizes` may list further variables after the network's own."""
 
-    def __init__(self, network: Network, budget: Budget, guide: Guide, sizes: Sequence[int], tunable: bool) -> None:
+    def __init__(
+        self, network: Network, budget: Budget, guide: Guide, sizes: Sequence[int], style: Style, shifting: Shifting
+    ) -> None:
         self.network = network
         self.budget = budget
         self.guide = guide
+        self.style = style
         self.build = Builder(sizes)
         self.inputs: Tables = {}
-        """The tables that the steps read besides the network's own. Those in `shifts` may take any values."""
-        self.shifts: list[tuple[str, int]] = []
+        """The tables that the steps read besides the network's own."""
+        self.shifts: dict[Hashable, Step] = {}
+        """The first guess at each shift, by the key of the input that frees it."""
         self.slacks: list[tuple[Step, Step]] = []
         """For each maximum, its step and the one that it was taken of."""
-        self.splits = 0
-        self._tunable = tunable
+        self.is_exact = True
+        """Whether the budget has cost nothing so far."""
+        self.is_crowded = False
+        """Whether a step was turned down for its entries alone."""
+        self._shifting = shifting
         self._ancestors = [0] * len(sizes)
         for child in network.random:
             for parent in network.axes[child][:-1]:
@@ -74,7 +92,11 @@ class Pieces:
         count, budget = len(variables), self.budget
         if share < 1:
             return count <= share * budget.variables and self.build.size(variables) <= budget.entries**share
-        return count <= 2 or (count <= budget.variables and self.build.size(variables) <= budget.entries)
+        if count <= 2 or count > budget.variables:
+            return count <= 2
+        is_small = self.build.size(variables) <= budget.entries
+        self.is_crowded |= not is_small
+        return is_small
 
     def table(self, variable: int) -> Step:
         return self.build.input(variable, self.network.axes[variable])
@@ -140,14 +162,15 @@ class Pieces:
         return step
 
     def shift(self, guess: Step, scale: float) -> Step:
-        """The guess plus a table that tuning may change, in units of `scale`."""
-        if not self._tunable or not scale:
-            return guess
+        """A table that may have any values, for which `guess` is a fair choice. `scale` is the size that suits it."""
         key = ("shift", len(self.shifts))
-        self.shifts.append(key)
-        self.inputs[key], self.inputs["unit", key] = np.zeros(guess.size), np.array(scale ** X("POW", 1))
+        self.shifts[key] = guess
+        if self._shifting == "matched":
+            return guess
+        self.inputs[key], self.inputs["unit", key] = np.zeros(guess.size), np.array(scale or 1.0)
         factors = [self.build.input(key, tuple(sorted(guess.scope))), self.build.input(("unit", key), ())]
-        return self.build.step(MAX_SUM, [guess, self.build.step(SUM_PRODUCT, factors)])
+        free = self.build.step(SUM_PRODUCT, factors)
+        return free if self._shifting == "free" else self.build.step(MAX_SUM, [guess, free])
 
     def minus(self, step: Step, other: Step) -> Step:
         return self.build.step(MAX_DIFFERENCE, [step, other])
@@ -162,9 +185,9 @@ class Pieces:
 
         The context c holds the other parents of the child through which y acts, as its effect depends on them.
         """
-        self.splits += 1
+        self.is_exact = False
         kept = frozenset([variable])
-        if variable in piece.sources and X("CTX", 1):
+        if variable in piece.sources and X("CTX", 0):
             family = piece.scope.intersection(self.network.axes[piece.sources[variable]])
             for other in sorted(family - kept, key=lambda v: -piece.pulls[v]):
                 if len(kept) + 1 < len(piece.scope) and self.fits(kept | {other}, X("CSHARE", 0.7)):

@@ -16,7 +16,8 @@ from uidjax.bounds import route
 from uidjax.bounds.averaging import averaged, conditioned, nested
 from uidjax.bounds.guide import Guide
 from uidjax.bounds.maximising import grouped, maximised
-from uidjax.bounds.pieces import Budget, Piece, Pieces, X
+from uidjax.bounds.pieces import Budget, Piece, Pieces, Shifting, Style, X
+from uidjax.collector import collector_paused
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Network, Tables
 from uidjax.plan.knowledge import Knowledge, soonest_evidence
@@ -44,7 +45,7 @@ def relaxed_plan(network: Network, ibound: int) -> tuple[Plan, Tables]:
     sdag = route.stretches(network)
     if 0 < route.looseness(network.timing, sdag) <= MOST_SEARCHED_DECISIONS:
         sdag = build_sdag(network.names, network.timing)
-    relaxation = Relaxation(network, sdag, Budget(ibound + 1), Guide(network), tunable=True)
+    relaxation = Relaxation(network, sdag, Budget(ibound + 1), Guide(network), shifting="both")
     return relaxation.plan(), relaxation.pieces.inputs
 
 
@@ -61,7 +62,8 @@ class Relaxation:
         budget: Budget,
         guide: Guide,
         *,
-        tunable: bool = False,
+        style: Style = Style(),  # noqa: B008 - immutable
+        shifting: Shifting = "matched",
         deadline: float = math.inf,
     ) -> None:
         self.network = network
@@ -69,12 +71,13 @@ class Relaxation:
         self._deadline = deadline
         # The choice among n branches is one more variable, with n states.
         forks = range(max(map(len, sdag.branches.values())) + 1)
-        self.pieces = Pieces(network, budget, guide, (*network.sizes, *forks), tunable)
+        self.pieces = Pieces(network, budget, guide, (*network.sizes, *forks), style, shifting)
         self.stakes: dict[int, list[Piece]] = {}
         """For each decision, the pieces by which to choose. They hold no variable that it or a later one causes."""
         self._soonest = soonest_evidence(network)
         self._is_single = sdag.path_count == 1
-        self.total = self.pieces.add([self.pieces.constant(0.0), *[piece.step for piece in self._eliminate()]])
+        with collector_paused():
+            self.total = self.pieces.add([self.pieces.constant(0.0), *[piece.step for piece in self._eliminate()]])
 
     def plan(self) -> Plan:
         return self.pieces.build.plan(self.total)

@@ -1,0 +1,73 @@
+"""What a strategy is certain to earn: its exact value where that fits, and otherwise a guaranteed bound on it."""
+
+import contextlib
+import time
+
+import numpy as np
+
+from uidjax.bounds import exact, route
+from uidjax.bounds.fitting import Scores
+from uidjax.bounds.guide import Guide
+from uidjax.bounds.problem import Limits, Problem, Table
+from uidjax.bounds.relaxation import Relaxation
+from uidjax.errors import TooLargeError
+from uidjax.model.network import Network, Tables
+from uidjax.model.timing import Timing
+
+EXACT_SHARE = 0.5
+
+
+def guaranteed(problem: Problem, scores: Scores, limits: Limits, entries: int, deadline: float) -> tuple[float, bool]:
+    """A lower bound on the value of scores that can be tabulated, and whether it is that value itself.
+
+    The least that a strategy earns is minus the most that it loses, and the relaxation bounds that.
+    """
+    network, tables = _losses(problem, scores)
+    with contextlib.suppress(TooLargeError):
+        seconds = EXACT_SHARE * (deadline - time.monotonic())
+        _, plan, schedule, runner = exact.planned(
+            network, tables, limits, deadline - 1.5 * seconds, deadline - seconds / 2
+        )
+        return problem.offset - sum(map(float, runner.run(plan, tables, schedule))), True
+    budget, guide = limits.budget(entries), Guide(network, tables)
+    relaxation = Relaxation(network, route.stretches(network), budget, guide, deadline=deadline)
+    (loss,) = limits.runner(deadline).run(relaxation.plan(), {**tables, **relaxation.pieces.inputs})
+    return problem.offset - float(loss), relaxation.pieces.is_exact
+
+
+def _losses(problem: Problem, scores: Scores) -> tuple[Network, Tables]:
+    """A network without decisions, in which each policy is a probability table and each reward is negated."""
+    nodes: dict[int, Table] = {}
+    drawn: set[int] = set()
+
+    def take(node: int, table: Table) -> None:
+        for variable in problem.undrawn(table.axes, drawn):
+            nodes[variable] = problem.table(variable)
+            drawn.add(variable)
+        nodes[node] = table
+
+    sizes = problem.network.sizes
+    for branch in route.branches_of(problem.path):
+        for decision in (decision for decision in branch.decisions if sizes[decision] > 1):
+            own = scores.get(decision, ())
+            context = sorted({variable for table in own for variable in table.axes})
+            states = dict(zip(context, np.indices([sizes[variable] for variable in context], sparse=True)))
+            total = sum([table.at(states) for table in own], np.zeros(sizes[decision]))
+            take(decision, Table((*context, decision), np.eye(sizes[decision])[total.argmax(axis=-1)]))
+    for node, reward in zip(problem.network.rewards, problem.rewards):
+        take(node, Table(reward.axes, -reward.values))
+
+    # Each variable gets the lowest number that keeps parents first, so that the stages stay in order.
+    depths: dict[int, int] = {}
+    for node, table in nodes.items():
+        depths[node] = max([node, *[depths[parent] for parent in table.axes if parent != node]])
+    number = {node: index for index, node in enumerate(sorted(nodes, key=depths.__getitem__))}
+    network = Network(
+        names=tuple([problem.network.names[node] for node in number]),
+        sizes=tuple([sizes[node] for node in number]),
+        axes=tuple([tuple([number[variable] for variable in nodes[node].axes]) for node in number]),
+        random=tuple([index for node, index in number.items() if sizes[node] > 1]),
+        rewards=tuple([index for node, index in number.items() if sizes[node] == 1]),
+        timing=Timing((), {}, (0,), (0,) * len(number)),
+    )
+    return network, {index: nodes[node].values for node, index in number.items()}

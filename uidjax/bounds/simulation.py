@@ -1,0 +1,29 @@
+"""A strategy's total utility in fresh, independent plays."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from uidjax.bounds.fitting import Scores
+from uidjax.bounds.player import Player, batches
+from uidjax.bounds.problem import Problem, check_time
+from uidjax.bounds.script import Script
+
+
+def simulated(
+    problem: Problem, scores: Scores, entries: int, seed: tuple[int, ...], deadline: float
+) -> Iterator[np.ndarray]:
+    """Batches of total utilities, until the deadline."""
+    player = Player(Script(problem, problem.rewards, scores), 1, entries)
+
+    def batch(rng: np.random.Generator) -> np.ndarray:
+        states, totals = player.start(player.histories), np.full(player.histories, problem.offset)
+        for stage in player.script.stages:
+            check_time(deadline)
+            played = player.play(stage, states, rng.random((stage.draws, player.histories)))
+            totals += played.payoffs
+            states = played.states.copy()
+            states[stage.slot, :, 0] = played.by_option.argmax(axis=1)
+        return totals
+
+    return batches(batch, seed)
