@@ -24,6 +24,10 @@ def may_have_devices() -> bool:
     return "jax" in sys.modules or is_configured or importlib.util.find_spec("jax_plugins") is not None
 
 
+def is_distributed() -> bool:
+    return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+
+
 def default_memory(on_gpu: bool) -> int:
     """A safe share of what the GPU, or else the machine and any container around this process, has free."""
     if on_gpu:

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 
-from uidjax.engine import machine
 from uidjax.engine.executor import Executable, executable
+from uidjax.engine.targets import Engine, default_limit, target_for
 from uidjax.errors import ModelError, TooLargeError, listing
 from uidjax.plan import rates
 from uidjax.plan.caching import Caching
@@ -20,18 +20,14 @@ from uidjax.plan.steps import Plan
 from uidjax.units import format_bytes, format_seconds, parse_bytes
 
 Method = Literal["auto", "ve", "sc"]
-Engine = Literal["auto", "numpy", "jax"]
 DType = Literal["float64", "float32"]
 Progress = Callable[[float], None]
 """Hears what share of a run is done, from 0 to 1."""
 Made = TypeVar("Made")
 
 HOUR = 3600.0
-CPU_BLOCK = 2**18
-GPU_BLOCK = 2**28
 SMALLEST_SHARED_BLOCK = 2**15
 """On smaller blocks, threads only wait for the interpreter."""
-MOST_THREADS = 8
 # Within all three of these, a plan needs no tiles, ends in a moment and fits wherever Python itself does.
 SMALL_TABLE = 2**19
 SMALL_WORK = 2**27
@@ -53,6 +49,7 @@ class Runner:
     caching: Caching = "greedy"
     max_seconds: float | None = HOUR
     progress: Progress | None = None
+    _default_limits: dict[Target, int] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         for name, kind in (("method", Method), ("dtype", DType), ("engine", Engine), ("caching", Caching)):
@@ -112,7 +109,7 @@ class Runner:
         if self.is_small(plan, tables):
             return made, plan, None
         for hope in SEARCH_HOPE:
-            seconds = rough_seconds(plan, self._target(plan))
+            seconds = rough_seconds(plan, target_for(plan, self.engine))
             next_seconds = 3 * effort.spent * rates.TRIAL_MOVES * rates.NUMPY.move
             if not effort.fell_short or next_seconds > SEARCH_SHARE * seconds or self._is_too_slow(seconds / hope):
                 break
@@ -122,7 +119,7 @@ class Runner:
 
     def schedule(self, plan: Plan, tables: Mapping[Hashable, Any]) -> Schedule:
         """The best way found to run a plan. It may still be too large or too slow: see `checked`."""
-        target = self._target(plan)
+        target = target_for(plan, self.engine)
         limit, resident = self.limit(target), self.table_bytes(tables)
         room = (limit - resident) // self.itemsize
         if room > 0 and self._is_too_slow(seconds := rough_seconds(plan, target)):
@@ -166,12 +163,11 @@ class Runner:
         """The memory limit in bytes."""
         if self.memory is not None:
             return int(self.memory)
-        limit = machine.default_memory(on_gpu=target.xla is rates.XLA_GPU)
-        if target.is_sharded:
-            from uidjax.engine.devices import least_over_hosts
-
-            return least_over_hosts(limit)
-        return limit
+        # Free memory varies, and a plan that was fitted to one reading must not be refused by the next.
+        target = target._replace(workers=1)
+        if target not in self._default_limits:
+            self._default_limits[target] = default_limit(target)
+        return self._default_limits[target]
 
     def table_bytes(self, tables: Mapping[Hashable, Any]) -> int:
         return sum([table.size for table in tables.values()]) * (8 if self.dtype == "float64" else 12)
@@ -181,18 +177,3 @@ class Runner:
 
     def _is_too_slow(self, seconds: float) -> bool:
         return self.max_seconds is not None and seconds > self.max_seconds
-
-    def _target(self, plan: Plan) -> Target:
-        compiles_all = self.engine == "jax"
-        cpu = Target(CPU_BLOCK, min(machine.core_count(), MOST_THREADS), None, compiles_all)
-        if self.engine == "numpy" or not (compiles_all or rough_seconds(plan, cpu) > rates.XLA_GPU.start):
-            return cpu
-        if not (compiles_all or machine.may_have_devices()):
-            return cpu._replace(xla=rates.XLA_CPU)
-        import jax
-
-        is_sharded = jax.device_count() > 1
-        if jax.default_backend() != "cpu":
-            return Target(GPU_BLOCK, 1, rates.XLA_GPU, compiles_all, is_sharded)
-        workers = jax.local_device_count() if is_sharded else cpu.workers
-        return Target(CPU_BLOCK, workers, rates.XLA_CPU, compiles_all, is_sharded)
