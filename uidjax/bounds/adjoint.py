@@ -8,10 +8,12 @@ from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
 
+from uidjax.collector import collector_paused
 from uidjax.model.network import Tables
 from uidjax.plan.steps import INPUT, MAX_SUM, SUM_PRODUCT, Builder, Op, Plan, Step
 
 
+@collector_paused()
 def gradient_plan(plan: Plan, free: Sequence[Hashable]) -> tuple[Plan, Tables]:
     """The plan with the gradient of its last output, a scalar, as one more output for each of the `free` inputs.
 

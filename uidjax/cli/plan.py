@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from uidjax.cli.options import echo_json, evidence_option, exact_options, findings, json_option, model_argument, opened
+from uidjax.collector import collector_paused
 from uidjax.engine.runner import Runner
 from uidjax.forecasting import forecast_of, trade_off
 from uidjax.solving import Job, job_for
@@ -61,6 +62,7 @@ def plan(
         save_figure(trade_off_figure(trade_off(job)), plot)
 
 
+@collector_paused()
 def _widths(job: Job) -> dict[str, int]:
     from uidjax.bounds.mcdag import build_mcdag, junction_tree_width
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
+from uidjax.collector import collector_paused
 from uidjax.model import Diagram
 from uidjax.model.network import Network, network_of, tables_of
 from uidjax.model.shortcuts import with_shortcuts
@@ -28,6 +29,7 @@ def mcdag_of(diagram: Diagram) -> McDag:
     return build_mcdag(with_shortcuts(network_of(diagram), tables_of(diagram))[0])
 
 
+@collector_paused()
 def build_mcdag(network: Network, on_term: Callable[[], None] = lambda: None) -> McDag:
     """`on_term` is called before each expectation, and may raise to end the work."""
     return McDag(network, _merged(_Rewriting(network, terms=_SeparateTerms(network, on_term)).plan()))

@@ -14,6 +14,7 @@ from uidjax.bounds.mcdag.buckets import Buckets, Limit, span_of
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
 from uidjax.bounds.mcdag.shifting import MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
 from uidjax.bounds.mcdag.widths import ordering_of
+from uidjax.collector import collector_paused
 from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Scope, Step
 
 Product = tuple[Step, ...]
@@ -31,6 +32,7 @@ class MiniBuckets:
     `watch` hears how many steps there are so far, and may raise.
     """
 
+    @collector_paused()
     def __init__(
         self,
         mcdag: McDag,

@@ -11,8 +11,8 @@ from uidjax.plan.sdag import SDag
 Graph = dict[int, int]
 """For each variable, a bit mask of itself and its neighbours."""
 
-MOST_FOR_MIN_FILL = 150
-"""Among more variables than this, counting neighbours must do: counting new edges would take too long."""
+MOST_FOR_MIN_FILL = 40
+"""Variables with more neighbours than this go last, by their number: counting new edges would take too long."""
 
 
 class Ordering(NamedTuple):
@@ -70,11 +70,11 @@ def _graph_of(scopes: Iterable[Collection[int]]) -> Graph:
 def _eliminate(graph: Graph, variables: Iterable[int]) -> Ordering:
     """Removes the variables from the graph, each time the one that adds the fewest edges."""
     left = [variable for variable in variables if variable in graph]
-    counts_edges = 1 < len(left) <= MOST_FOR_MIN_FILL
 
     def score(variable: int) -> tuple[int, int, int]:
-        span = graph[variable]
-        fill = sum([(span & ~graph[other]).bit_count() for other in members(span)]) if counts_edges else 0
+        span, fill = graph[variable], MOST_FOR_MIN_FILL**2
+        if len(left) > 1 and span.bit_count() <= MOST_FOR_MIN_FILL:
+            fill = sum([(span & ~graph[other]).bit_count() for other in members(span)])
         return fill, span.bit_count(), variable
 
     scores = {variable: score(variable) for variable in left}
