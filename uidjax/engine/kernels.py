@@ -49,9 +49,9 @@ def matmul(xp: Any, signature: Signature, small: Array, large: Array) -> Array:
     return xp.matmul(left.of(xp, small), right.of(xp, large)).ravel()
 
 
-def broadcast(xp: Any, signature: Signature, *tables: Array) -> Array:
+def broadcast(xp: Any, signature: Signature, *tables: Array, most_unrolled: int = MOST_UNROLLED) -> Array:
     """Any step: aligns the operands, combines them and eliminates. XLA fuses all of it into one loop."""
-    views, indices, states = _alignment(signature)
+    views, indices, states = _alignment(signature, most_unrolled)
     combine, eliminate = BINARY[signature.op.combine], BINARY[signature.op.eliminate]
     aligned = [view.of(xp, table) for view, table in zip(views, tables)]
     total: Array = None
@@ -60,9 +60,14 @@ def broadcast(xp: Any, signature: Signature, *tables: Array) -> Array:
         for position in range(1, len(aligned)):
             part = combine(xp, part, aligned[position][index[position]])
         total = part if total is None else eliminate(xp, total, part)
-    if states > MOST_UNROLLED:
+    if states > most_unrolled:
         return REDUCTION[signature.op.eliminate](xp, total.reshape(states, -1))
     return total.ravel()
+
+
+def compact(xp: Any, signature: Signature, *tables: Array) -> Array:
+    """`broadcast` in few operations. Unrolled, a small step and its gradient take XLA many times longer to compile."""
+    return broadcast(xp, signature, *tables, most_unrolled=1 if signature.op.eliminate == "add" else 4)
 
 
 class _View(NamedTuple):
@@ -102,13 +107,13 @@ def _matrices(signature: Signature) -> tuple[_View, _View]:
 
 
 @functools.lru_cache(maxsize=2**14)
-def _alignment(signature: Signature) -> tuple[list[_View], list[Sequence[Axes]], int]:
+def _alignment(signature: Signature, most_unrolled: int) -> tuple[list[_View], list[Sequence[Axes]], int]:
     """Each operand's view, with the eliminated axes first; its index in each unrolled pass; and their states."""
     _, lengths, inputs, output = signature
     eliminated = [axis for axis in range(len(lengths)) if axis not in output]
     every, shape = (*eliminated, *output), [lengths[axis] for axis in output]
     states = math.prod(lengths) // math.prod(shape)
-    unrolled = eliminated if states <= MOST_UNROLLED else []
+    unrolled = eliminated if states <= most_unrolled else []
     views, indices = [], []
     for axes in inputs:
         grouped = [lengths[axis] if axis in axes else 1 for axis in every]

@@ -21,6 +21,7 @@ Layout = tuple[int, ...]
 LARGEST_EINSUM = 2**12
 SMALLEST_MERGED = 2**16
 """Below this much work, NumPy is done before any care over its loops would pay."""
+LARGEST_COMPACT = 2**16
 MOST_FUSED = 8
 SMALLEST_MATRIX_WORK = 64
 SMALLEST_STRIDED_MATRIX = 256
@@ -62,7 +63,8 @@ def _tuned(plain: Signature, compiled: bool) -> tuple[Kernel, Signature, Axes]:
     if op == SUM_PRODUCT and len(inputs) == 2 and _suits_matmul(plain, work, compiled):
         kernel, output = kernels.matmul, _matmul_layout(plain, compiled)
     else:
-        kernel, output = kernels.broadcast, _broadcast_layout(plain)
+        kernel = kernels.compact if compiled and work <= LARGEST_COMPACT else kernels.broadcast
+        output = _broadcast_layout(plain)
     signature = Signature(op, lengths, inputs, output)
     return kernel, _merged(signature) if compiled or work >= SMALLEST_MERGED else signature, output
 
