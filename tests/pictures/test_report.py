@@ -35,7 +35,7 @@ def oil():
         ("strategy", ["closed or open", "Drill = no"]),
         ("options", ["Test = no", "22.5"]),
         ("information", ["Oil", "32.5"]),
-        ("sensitivity", ["P(Oil=dry)", "Cost of Test=yes", "stays best from"]),
+        ("sensitivity", ["P(Oil=dry)", "Cost of Test=yes", "stays best"]),
         ("risk", ["exact", "mean: 22.5"]),
         ("tables", ["Oil probability", "cost of each option", "-70"]),
     ],

@@ -136,7 +136,7 @@ def _sweep(result: results.Sweep) -> Figure:
     span = result.values[-1] - result.values[0]
     for place, segment in enumerate(result.segments):
         axes.axvspan(segment.low, segment.high, color=PALE_BLUE, alpha=0.3 if place % 2 else 0.08, linewidth=0)
-        if segment.high - segment.low > span / 40:
+        if result.switches and segment.high - segment.low > span / 40:
             middle = (segment.low + segment.high) / 2
             axes.text(middle, 0.97, str(place + 1), transform=axes.get_xaxis_transform(), ha="center", va="top")
     axes.plot(result.values, result.meus, color=BLUE)
@@ -144,7 +144,9 @@ def _sweep(result: results.Sweep) -> Figure:
         places = ", ".join(f"{switch:.4g}" for switch in result.switches)
         label = "the strategy switches" + (f": {places}" if len(result.switches) <= MOST_LISTED_SWITCHES else "")
         axes.plot(result.switches, np.interp(result.switches, result.values, result.meus), "o", c=ORANGE, label=label)
-    axes.axvline(result.value, color=MUTED, linestyle="--", linewidth=1, label=f"now: {number(result.value)}")
+    axes.axvline(
+        result.value, color=MUTED, linestyle="--", linewidth=1, ymax=0.88, label=f"now: {number(result.value)}"
+    )
     axes.margins(x=0, y=0.15)
     figure.legend(loc="outside lower center", ncols=2)
     return figure

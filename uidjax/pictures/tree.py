@@ -39,7 +39,7 @@ def tree_figure(tree: Tree) -> Figure:
         )
     canvas = Canvas()
     _paint(canvas, _measured(tree, ()), 0.0, 0.0)
-    canvas.key({"see": OBSERVABLE, "do": DECISION})
+    canvas.key({"see": OBSERVABLE, "do": DECISION} if count > 1 else {"do": DECISION})
     return canvas.figure()
 
 

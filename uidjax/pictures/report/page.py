@@ -1,5 +1,6 @@
 """A study as HTML. The words are in `page.html`, and the looks in `page.css`."""
 
+import decimal
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -47,7 +48,8 @@ def page_of(study: Study, title: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, when=when, described=partial(_described, study.diagram))
+    environment.filters.update(number=number, percent=percent, when=when, interval=_interval)
+    environment.filters.update(described=partial(_described, study.diagram))
     serials = count()
 
     def drawn(thing: Any, description: str) -> Markup | None:
@@ -64,6 +66,17 @@ def page_of(study: Study, title: str) -> str:
         study=study, title=title, version=__version__, drawn=drawn, plotted=plotted,
         tables=list(_tables(study.diagram)), most_tables=MOST_TABLES,
     )  # fmt: skip
+
+
+def _interval(bounds: Any) -> str:
+    """Rounded outwards, so that it stays true.
+
+    >>> from types import SimpleNamespace
+    >>> _interval(SimpleNamespace(lower=1.2345678, upper=2.0000001))
+    '1.23456 to 2.00001'
+    """
+    ends = (bounds.lower, decimal.ROUND_FLOOR), (bounds.upper, decimal.ROUND_CEILING)
+    return " to ".join(number(float(decimal.Context(6, way).create_decimal(str(end)))) for end, way in ends)
 
 
 def _described(diagram: Diagram, label: str) -> str:

@@ -1,5 +1,6 @@
 """What a report has to say: the solution or its bounds, and each analysis that fits."""
 
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 SECTION_SECONDS = 20.0
 TORNADO_BARS = 10
+SOLVES_PER_SWITCH = 8
 
 Found = TypeVar("Found")
 
@@ -72,9 +74,10 @@ class Study:
 
     @cached_property
     def information(self) -> analysis.InformationValues | None:
-        solves = 1 + sum(node.kind == "chance" for node in self.diagram)
-        # Seeing a node can make solving far slower, so each gets only its share of the time.
-        return self._analysed(analysis.value_of_information, solves, max_seconds=self._limits["max_seconds"] / solves)
+        count = 1 + sum(node.kind == "chance" for node in self.diagram)
+        # Seeing a node often doubles the time, and can do far worse, so each gets only its share.
+        share = self._limits["max_seconds"] / count
+        return self._analysed(analysis.value_of_information, solves=2 * count, max_seconds=share)
 
     @cached_property
     def order(self) -> analysis.OrderValue | None:
@@ -87,21 +90,34 @@ class Study:
 
     @cached_property
     def tornado(self) -> analysis.Tornado | None:
-        return self._analysed(analysis.tornado, solves=8 * TORNADO_BARS, top=TORNADO_BARS)
+        return self._analysed(analysis.tornado, solves=12 * TORNADO_BARS, top=TORNADO_BARS)
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether the tornado has a bar of any width."""
+        tornado = self.tornado
+        return tornado is not None and any(b.meu_at_low != b.meu_at_high or b.switches for b in tornado.bars)
 
     @cached_property
     def sweep(self) -> analysis.Sweep | None:
         """Of the weightiest number that can change the strategy, or else of the weightiest."""
-        if not self.tornado or not self.tornado.bars:
+        if not self.solution or not self.tornado or not self.has_effects:
             return None
         bar = max(self.tornado.bars, key=lambda bar: bar.switches)
-        return self._analysed(analysis.sweep, solves=100, parameter=bar.parameter)
+        started = time.perf_counter()
+        str(self.solution.strategy)
+        # Each switch costs a few solves and the printing of a strategy. A short range holds fewer of them.
+        per_switch = SOLVES_PER_SWITCH + (time.perf_counter() - started) / self.solution.seconds
+        for switches, ends in ((100, {}), (25, {"low": bar.low, "high": bar.high})):
+            if sweep := self._analysed(analysis.sweep, switches * per_switch, parameter=bar.parameter, **ends):
+                return sweep
+        return None
 
     @cached_property
     def risk(self) -> analysis.RiskProfile | None:
         return self._analysed(analysis.risk_profile, solves=4)
 
-    def _analysed(self, analyse: Callable[..., Found], solves: int, **arguments: Any) -> Found | None:
+    def _analysed(self, analyse: Callable[..., Found], solves: float, **arguments: Any) -> Found | None:
         """An analysis that costs about as much as solving so many times."""
         if self.solution is None or solves > self._limits["max_seconds"] / self.solution.seconds:
             return None
