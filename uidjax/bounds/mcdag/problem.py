@@ -19,6 +19,8 @@ from uidjax.plan.cost import peak_entries
 from uidjax.plan.scheduling import ARRAYS_PER_STEP
 
 LEAST_NARROWING = 4
+RUN_SHARE = 0.5
+"""A run cannot be stopped, so it is planned to take only this share of the time that is left."""
 ROUNDING_MARGIN = 1e-13
 RUNS_TO_TUNE = 16
 """Tuning is not worth starting without the time for this many runs of the plan itself."""
@@ -92,7 +94,7 @@ class Problem:
             seconds = deadline - time.monotonic() - seconds_per_step(runner) * len(works)
             if seconds <= 0:
                 raise GiveUpError
-            affordable = min(seconds, runner.max_seconds or math.inf) / SECONDS_PER_ENTRY
+            affordable = min(RUN_SHARE * seconds, runner.max_seconds or math.inf) / SECONDS_PER_ENTRY
             excess = max(peak_entries(buckets.plan) / room, sum(works) / affordable)
             if excess <= 1 or most_entries == 1:
                 return buckets
