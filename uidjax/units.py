@@ -44,4 +44,5 @@ def format_seconds(seconds: float) -> str:
     for name, length in (("years", 31_557_600), ("days", 86_400), ("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{float(f'{seconds / length:.2g}'):g} {name}"
-    return f"{float(f'{seconds:.2g}'):g} seconds"
+    rounded = float(f"{seconds:.2g}")
+    return f"{rounded:g} second{'' if rounded == 1 else 's'}"
