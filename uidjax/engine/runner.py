@@ -26,6 +26,8 @@ Progress = Callable[[float], None]
 Made = TypeVar("Made")
 
 HOUR = 3600.0
+XLA_RESERVE = 2**28
+"""Bytes of the limit that are left to XLA's compiler and threads, so that the process stays near the limit."""
 SMALLEST_SHARED_BLOCK = 2**15
 """On smaller blocks, threads only wait for the interpreter."""
 # Within all three of these, a plan needs no tiles, ends in a moment and fits wherever Python itself does.
@@ -122,6 +124,11 @@ class Runner:
         target = target_for(plan, self.engine)
         limit, resident = self.limit(target), self.table_bytes(tables)
         room = (limit - resident) // self.itemsize
+        if target.xla is rates.XLA_CPU and not (target.compiles_all or target.is_sharded):
+            if limit - resident < 2 * XLA_RESERVE:
+                target = target._replace(xla=None)
+            else:
+                room -= XLA_RESERVE // self.itemsize
         if room > 0 and self._is_too_slow(seconds := rough_seconds(plan, target)):
             return dataclasses.replace(priced(plan, "ve", target), seconds=seconds)
         if self.method != "sc":
