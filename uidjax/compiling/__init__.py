@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uidjax.bounds.relaxation import relaxed_plan
 from uidjax.compiling.budget import fitted
 from uidjax.compiling.following import AnyStrategy, Following, Route
 from uidjax.compiling.imposing import Policy, impose
@@ -81,6 +80,8 @@ def compile(
     if ibound is None:
         _, plan, _ = runner.searched(make, tables)
     else:
+        from uidjax.bounds.relaxation import relaxed_plan
+
         plan, constants = relaxed_plan(network, ibound)
     return Compiled(conditioned, imposed, route, fitted(plan, {**tables, **constants}, runner), constants, dtype)
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from uidjax.compiling.following import Route
 from uidjax.compiling.imposing import Imposed
-from uidjax.compiling.numbers import check_precision, flattened, normalised
+from uidjax.compiling.numbers import check_precision, flattened
 from uidjax.compiling.smoothing import TEMPERATURE
 from uidjax.engine.tracing import traced
 from uidjax.errors import ModelError
-from uidjax.model import Diagram
 from uidjax.model.evidence import Conditioned
 from uidjax.model.network import Tables, tables_of
 from uidjax.plan.steps import Plan
@@ -49,22 +48,20 @@ class Compiled:
         check_precision(self.dtype)
         if temperature is not None and TEMPERATURE not in self._constants:
             raise ModelError("This function takes exact maxima. For smooth ones, compile it with a temperature.")
-        own = {node.name: node.table for node in self._conditioned.original}
-        return self._value(
-            flattened(tables, own, self.dtype, "table"),
-            flattened(policies or {}, self._policies, self.dtype, "policy"),
-            self._constants.get(TEMPERATURE) if temperature is None else temperature,
-        )
+        return self._value(tables, policies or {}, temperature)
 
     def __repr__(self) -> str:
         return f"<Compiled diagram of {len(self.plan.steps):,} steps in {self.dtype}>"
 
-    def _traced_value(self, flat: dict[str, jax.Array], policies: dict[str, jax.Array], temperature: Any) -> jax.Array:
-        flat, log_probability = _with_normal_rows(self._conditioned.original, flat), 0.0
+    def _traced_value(self, tables: Mapping[str, Any], policies: Mapping[str, Any], temperature: Any) -> jax.Array:
+        original, log_probability = self._conditioned.original, 0.0
+        lengths = {node.name: len(node.states) for node in original if node.is_random}
+        flat = flattened(tables, {node.name: node.table for node in original}, lengths, self.dtype, "table")
+        lengths = {label: table.shape[-1] for label, table in self._policies.items()}
+        policies = flattened(policies, self._policies, lengths, self.dtype, "policy")
         if self._conditioned.states:
             floor = self._conditioned.floor(jax.lax.stop_gradient(flat), jnp)
             flat, log_probability = self._conditioned.tables(flat, jnp, floor)
-        policies = {label: normalised(table, self._policies[label].shape[-1]) for label, table in policies.items()}
         for name, cost in self._imposed.costs.items():
             flat[cost], flat[name] = -flat[name], policies[name]
         flat.update({moment: jnp.zeros(1, self.dtype) for moment in self._imposed.moments.values()})
@@ -78,13 +75,6 @@ class Compiled:
         outputs = self._run(inputs)
         value = outputs[0] if outputs else jnp.zeros((), self.dtype)
         return jnp.where(jnp.isfinite(log_probability), value, jnp.nan) if self._conditioned.above else value
-
-
-def _with_normal_rows(diagram: Diagram, flat: Mapping[str, jax.Array]) -> dict[str, jax.Array]:
-    return {
-        node.name: normalised(flat[node.name], len(node.states)) if node.is_random else flat[node.name]
-        for node in diagram
-    }
 
 
 def _policy_of(imposed: Imposed, name: str) -> np.ndarray:

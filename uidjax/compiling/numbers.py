@@ -1,5 +1,6 @@
 """From the user's arrays to the tables that a plan reads, in JAX and with gradients that stay finite."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,25 +20,28 @@ def check_precision(dtype: str) -> None:
         )
 
 
-def flattened(given: Mapping[str, Any], own: Mapping[str, np.ndarray], dtype: str, what: str) -> dict[str, jax.Array]:
-    """Flat arrays for all the names of `own`, which also fills in for those that are not given."""
+def flattened(
+    given: Mapping[str, Any], own: Mapping[str, np.ndarray], row_lengths: Mapping[str, int], dtype: str, what: str
+) -> dict[str, Any]:
+    """Flat arrays for all the names of `own`, which fills in for those not given. Probabilities are renormalised."""
     if not isinstance(given, Mapping):
         raise ModelError(f"Expected a dictionary from names to arrays, such as diagram.tables, but got {type(given)}.")
-    for name in given.keys() - own.keys():
-        raise ModelError(f"There is no {what} {name!r}. {suggest(name, own)}".strip())
-    flat = {}
-    for name, default in own.items():
-        table = jnp.asarray(given.get(name, default), dtype)
-        if table.shape not in (default.shape, (default.size,)):
+    flat: dict[str, Any] = {name: table.astype(dtype).ravel() for name, table in own.items() if name not in given}
+    for name, numbers in given.items():
+        if name not in own:
+            raise ModelError(f"There is no {what} {name!r}. {suggest(name, own)}".strip())
+        table = jnp.asarray(numbers, dtype)
+        if table.shape not in (own[name].shape, (own[name].size,)):
             raise ModelError(
-                f"The {what} {name!r} has shape {table.shape}, and needs {default.shape}. For a batch, use jax.vmap."
+                f"The {what} {name!r} has shape {table.shape}, and needs {own[name].shape}. For a batch, use jax.vmap."
             )
-        flat[name] = table.ravel()
+        flat[name] = _normalised(table, row_lengths[name]) if name in row_lengths else table.ravel()
     return flat
 
 
-def normalised(flat: jax.Array, states: int) -> jax.Array:
+@functools.partial(jax.jit, static_argnums=1)
+def _normalised(table: jax.Array, length: int) -> jax.Array:
     """Rows that sum to 1. Otherwise the gradient would depend on which tables the plan happens to leave out."""
-    rows = flat.reshape(-1, states)
+    rows = table.reshape(-1, length)
     sums = rows.sum(axis=1, keepdims=True)
-    return jnp.where(sums == 0, 1 / states, rows / jnp.where(sums == 0, 1, sums)).ravel()
+    return jnp.where(sums == 0, 1 / length, rows / jnp.where(sums == 0, 1, sums)).ravel()

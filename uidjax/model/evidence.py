@@ -51,24 +51,34 @@ class Conditioned:
         Each table is flat along its last axis, and any other axes are a batch.
         Above the findings, zeros count as `floor`.
         """
-        tables, factors = self._run(flat, xp, floor)
-        return tables, self._posterior.log_probability(factors, xp)
+        shaped = {node.name: self._at_findings(node, flat[node.name]) for node in self.original}
+        posterior, _, log_probability = self._posterior.run(shaped, xp, floor)
+        tables = {name: self._flattened(self.original[name], table) for name, table in shaped.items()}
+        for axes, _ in self._posterior.buckets:
+            table = posterior[axes[-1]]
+            tables[axes[-1]] = table.reshape(*table.shape[: -len(axes)], -1)
+        tables.update({cost: -tables[name] for name, cost in self.costs.items()})
+        for name in (*self.above, *self.costs):
+            if name not in posterior:
+                is_seen = np.arange(len(self.original[name].states)) == self.states.get(name, 0)
+                tables[name] = is_seen.astype(tables[name].dtype)
+        return tables, log_probability
 
     def floor(self, flat: Mapping[str, Any], xp: Any = np) -> Any:
         """A floor that lets a gradient through the logarithm of a zero, or 0 if it would show in the value."""
         if not self.above:
             return 0.0
         dtype = flat[self.above[0]].dtype
-        (_, exact), (_, raised) = self.tables(flat, xp), self.tables(flat, xp, FLOORS[dtype.name])
+        factors = self._factors(flat)
+        exact, raised = (self._posterior.run(factors, xp, floor)[2] for floor in (0.0, FLOORS[dtype.name]))
         return xp.where(raised - exact <= xp.finfo(dtype).eps, dtype.type(FLOORS[dtype.name]), dtype.type(0))
 
     def pull_back(
         self, flat: Mapping[str, np.ndarray], floor: float, slopes: Mapping[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         """A gradient for the tables of `original` from one for those of `diagram`, without the wait for JAX."""
-        shaped = {name: self._at_findings(self.original[name], flat[name]) for name in self.above}
-        posterior, _ = self._posterior.run({name: _log(table, np, floor) for name, table in shaped.items()}, np)
-        of_logs = self._posterior.pull_back(posterior, slopes)
+        shaped = self._factors(flat)
+        of_logs = self._posterior.pull_back(self._posterior.run(shaped, np, floor)[0], slopes)
         found = {node.name: np.zeros(node.table.size) for node in self.original}
         for node in self.original:
             name, part = node.name, self._at_findings(node, found[node.name])
@@ -79,28 +89,25 @@ class Conditioned:
                 part[...] = (-slopes[self.costs[name]] if name in self.costs else slopes[name]).reshape(part.shape)
         return found
 
-    def _run(self, flat: Mapping[str, Any], xp: Any, floor: Any) -> tuple[dict[str, Any], dict[Any, Any]]:
-        shaped = {node.name: self._at_findings(node, flat[node.name]) for node in self.original}
-        logs = {name: _log(shaped[name], xp, floor) for name in self.above}
-        posterior, factors = self._posterior.run(logs, xp)
-        tables = {name: self._flattened(self.original[name], table) for name, table in shaped.items()}
-        for axes, _ in self._posterior.buckets:
-            table = posterior[axes[-1]]
-            tables[axes[-1]] = table.reshape(*table.shape[: -len(axes)], -1)
-        tables.update({cost: -tables[name] for name, cost in self.costs.items()})
-        for name in (*self.above, *self.costs):
-            if name not in posterior:
-                is_seen = np.arange(len(self.original[name].states)) == self.states.get(name, 0)
-                tables[name] = is_seen.astype(tables[name].dtype)
-        return tables, factors
+    def _factors(self, flat: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self._at_findings(self.original[name], flat[name]) for name in self.above}
+
+    def _impossible(self, flat: Mapping[str, np.ndarray]) -> ModelError:
+        """Names the findings behind the first factor or message that is all zero."""
+        factors = self._factors(flat)
+        _, messages, _ = self._posterior.run(factors, np, 0.0)
+        empty: list[str | int] = [name for name, factor in factors.items() if not factor.any()]
+        empty += [number for number, logs in enumerate(messages) if np.isneginf(logs).all()]
+        sources, states = self._posterior.sources(empty[0]), self.states
+        culprits = [f"{name} = {self.original[name].states[states[name]]}" for name in states if name in sources]
+        return ModelError(f"The evidence {listing(culprits)} is impossible: its probability is zero.")
 
     def _rebuilt(self) -> tuple[Diagram, float]:
         original, states = self.original, self.states
-        tables, factors = self._run({node.name: node.table.ravel() for node in original}, np, 0.0)
-        for key in (key for key, logs in factors.items() if np.isneginf(logs).all()):
-            sources = self._posterior.sources(key)
-            culprits = [f"{name} = {original[name].states[state]}" for name, state in states.items() if name in sources]
-            raise ModelError(f"The evidence {listing(culprits)} is impossible: its probability is zero.")
+        flat = {node.name: node.table.ravel() for node in original}
+        tables, log_probability = self.tables(flat)
+        if log_probability == -np.inf:
+            raise self._impossible(flat)
         seen = {*states, *(parent for name in self.costs for parent in original[name].parents)}
         parents = dict.fromkeys(self.above, tuple[str, ...]())
         parents.update({axes[-1]: axes[:-1] for axes, _ in self._posterior.buckets})
@@ -114,7 +121,7 @@ class Conditioned:
             for node in original
         ]
         nodes += [utility(cost, tables[cost]) for cost in self.costs.values()]
-        return Diagram(nodes), float(self._posterior.log_probability(factors, np))
+        return Diagram(nodes), float(log_probability)
 
     def _axes(self, node: Node) -> list[str]:
         """One-state variables have no axis."""
@@ -170,9 +177,3 @@ def _ancestors(diagram: Diagram, findings: list[str], states: Mapping[str, int])
 
 def _without(names: tuple[str, ...], states: Mapping[str, int]) -> tuple[str, ...]:
     return tuple(name for name in names if name not in states)
-
-
-def _log(table: Any, xp: Any, floor: Any) -> Any:
-    # Adding the floor, and not just putting it in, lets a gradient reach a zero.
-    raised = xp.where(table == 0, table + floor, table)
-    return xp.where(raised > 0, xp.log(xp.where(raised > 0, raised, 1)), -xp.inf)

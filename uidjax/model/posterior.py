@@ -31,32 +31,38 @@ class Bucket(NamedTuple):
 class Posterior:
     """Bucket elimination. Each bucket, normalised, is its variable's table given those eliminated after it.
 
-    Factors are logarithms, since hundreds of unlikely findings would underflow a product.
+    It works in logarithms, since hundreds of unlikely findings would underflow a product.
     """
 
     def __init__(self, factors: Mapping[str, Axes], sizes: Mapping[str, int]) -> None:
         self.axes: dict[Hashable, Axes] = dict(factors.items())
         self.buckets = list(self._in_order(sizes))
 
-    def run(self, logs: Mapping[str, Any], xp: Any) -> tuple[dict[str, Any], dict[Hashable, Any]]:
-        """Each variable's new table, and the factors together with the messages that were made from them."""
-        factors: dict[Hashable, Any] = dict(logs.items())
-        tables = {}
-        for number, (axes, keys) in enumerate(self.buckets):
-            joint = _total([_spread(factors[key], self.axes[key], axes, xp) for key in keys], xp)
+    def run(self, factors: Mapping[str, Any], xp: Any, floor: Any) -> tuple[dict[str, Any], list[Any], Any]:
+        """Each variable's new table, the logarithm of each bucket's message, and that of the findings' probability.
+
+        Zeros in the factors count as `floor`.
+        """
+        tables, messages = {}, list[Any]()
+
+        def log_product(keys: Sequence[Hashable], axes: Axes) -> Any:
+            given = [_spread(factors[key], self.axes[key], axes) for key in keys if isinstance(key, str)]
+            made = [_spread(messages[key], self.axes[key], axes) for key in keys if isinstance(key, int)]
+            logs = [*(_log(stack, xp, floor) for stack in _stacks(given, xp)), *_stacks(made, xp)]
+            return sum(stack.sum(axis=0) for stack in logs)
+
+        for axes, keys in self.buckets:
+            joint = log_product(keys, axes)
             peak = xp.max(joint, axis=-1, keepdims=True)
             # A row that the evidence rules out becomes uniform, and its message stays at minus infinity.
             weights = xp.exp(xp.where(xp.isfinite(peak), joint - xp.where(xp.isfinite(peak), peak, 0), 0))
             total = weights.sum(axis=-1, keepdims=True)
-            tables[axes[-1]], factors[number] = weights / total, (peak + xp.log(total))[..., 0]
-        return tables, factors
-
-    def log_probability(self, factors: Mapping[Hashable, Any], xp: Any) -> Any:
-        """Of the findings, from the factors that `run` returns."""
-        return _total([factor for key, factor in factors.items() if not self.axes[key]], xp)
+            tables[axes[-1]] = weights / total
+            messages.append((peak + xp.log(total))[..., 0])
+        return tables, messages, log_product([key for key, axes in self.axes.items() if not axes], ())
 
     def pull_back(self, tables: Mapping[str, np.ndarray], slopes: Mapping[str, np.ndarray]) -> dict[Hashable, Any]:
-        """A gradient for the factors, from one for the tables that `run` made of them."""
+        """A gradient for the factors' logarithms, from one for the tables that `run` made of them."""
         found: dict[Hashable, Any] = {key: 0.0 for key, axes in self.axes.items() if not axes}
         for number, (axes, keys) in reversed(list(enumerate(self.buckets))):
             table = tables[axes[-1]]
@@ -115,15 +121,21 @@ class Posterior:
             yield bucket
 
 
-def _total(parts: Sequence[Any], xp: Any) -> Any:
-    """Stacks the parts of one shape, since XLA takes minutes to compile a chain of hundreds of additions."""
+def _stacks(parts: Sequence[Any], xp: Any) -> list[Any]:
+    """One stack for each shape, since XLA takes minutes to compile the same few operations hundreds of times over."""
     by_shape: dict[tuple[int, ...], list[Any]] = {}
     for part in parts:
         by_shape.setdefault(part.shape, []).append(part)
-    return sum(xp.stack(same).sum(axis=0) if len(same) > 2 else sum(same) for same in by_shape.values())
+    return [xp.stack(same) for same in by_shape.values()]
 
 
-def _spread(logs: Any, own: Axes, axes: Sequence[str], xp: Any) -> Any:
-    batch = logs.ndim - len(own)
-    ordered = xp.transpose(logs, [*range(batch), *(batch + own.index(name) for name in axes if name in own)])
-    return xp.expand_dims(ordered, [batch + position for position, name in enumerate(axes) if name not in own])
+def _log(table: Any, xp: Any, floor: Any) -> Any:
+    # Adding the floor, and not just putting it in, lets a gradient reach a zero.
+    raised = xp.where(table == 0, table + floor, table)
+    return xp.where(raised > 0, xp.log(xp.where(raised > 0, raised, 1)), -xp.inf)
+
+
+def _spread(table: Any, own: Axes, axes: Sequence[str]) -> Any:
+    batch = table.ndim - len(own)
+    ordered = table.transpose([*range(batch), *(batch + own.index(name) for name in axes if name in own)])
+    return ordered[(..., *(slice(None) if name in own else None for name in axes))]
