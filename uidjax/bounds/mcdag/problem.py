@@ -22,7 +22,7 @@ LEAST_NARROWING = 4
 RUN_SHARE = 0.5
 """A run cannot be stopped, so it is planned to take only this share of the time that is left."""
 ROUNDING_MARGIN = 1e-13
-RUNS_TO_TUNE = 16
+RUNS_TO_TUNE, RUNS_TO_TUNE_LEAN = 16, 6
 """Tuning is not worth starting without the time for this many runs of the plan itself."""
 
 
@@ -69,7 +69,8 @@ class Problem:
     def tuned(self, deadline: float) -> Iterator[float]:
         """Bounds from tuned weights and shifts: those of every split if they fit, or else of the lean plan."""
         for lean in () if self.is_exact else (False, True):
-            most_steps = (deadline - time.monotonic()) / (RUNS_TO_TUNE * seconds_per_step(self._runner))
+            runs = RUNS_TO_TUNE_LEAN if lean else RUNS_TO_TUNE
+            most_steps = (deadline - time.monotonic()) / (runs * seconds_per_step(self._runner))
             try:
                 buckets = self._lowering(lean=lean, tunable=True, watch=self._watch(deadline, most_steps))
             except GiveUpError:
