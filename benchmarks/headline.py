@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from uidjax.pictures import save_figure
+from benchmarks.figures import save_figure
 
 STYLES = {
     "pyagrum": ("pyAgrum", "s", "#d55e00"),
@@ -37,7 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     axes.set(yscale="log", ylabel="seconds for a first solve", title="Exact solving (hollow: stopped at its cap)")
     axes.grid(axis="y", alpha=0.3)
     axes.legend(loc="lower right")
-    options.images.mkdir(parents=True, exist_ok=True)
     save_figure(figure, options.images / "headline.svg")
 
 

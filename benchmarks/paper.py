@@ -10,12 +10,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import uidjax
+from benchmarks.figures import save_figure
 from benchmarks.measure import describe_machine, markdown_table
 from uidjax import examples
 from uidjax.engine.executor import evaluate
 from uidjax.engine.runner import Runner
 from uidjax.generate import PRESETS, generate
-from uidjax.pictures import save_figure
 from uidjax.plan.caching import Allocation, Caching
 from uidjax.plan.conditioning import Conditioning
 from uidjax.plan.cost import peak_entries, work_of
@@ -60,7 +60,8 @@ def table_2(sets: TestSets, cap: float, points: list[tuple[str, int, float]]) ->
             lookups, finished = [work_of(plan).lookups for plan in plans], [each for each in times if each]
             points += [(name, count, each) for count, each in zip(lookups, times) if each and form != "VE"]
             kilobytes = statistics.mean(8 * peak_entries(plan) / 1024 for plan in plans)
-            mean_time = f"{statistics.mean(finished):.3f}" if len(finished) == len(times) else f"some over {cap:g}"
+            predicted = [each or work_of(plan).seconds(NUMPY) for each, plan in zip(times, plans)]
+            mean_time = f"{statistics.mean(predicted):.3g}" + ("" if len(finished) == len(times) else "*")
             yield [name, form, f"{kilobytes:.1f}", f"{statistics.mean(lookups):.3g}", mean_time]
 
 
@@ -78,14 +79,15 @@ def figure_16(sets: TestSets) -> tuple[Figure, list[float]]:
     """The figure, and the ratio of naive to greedy lookups at each point with some cache but not all."""
     figure, ratios = Figure(figsize=(10, 6), layout="constrained"), []
     for axes, (name, jobs) in zip(figure.subplots(2, 3).flat, sets.items()):
-        job = jobs[0]
+        job = max(jobs, key=lambda each: work_of(each.plan).lookups)
         least = peak_entries(Conditioning(job.plan, 1).plan)
         most = max(least + 1, peak_entries(with_cache(job, "greedy", 2**40)))
-        rooms = sorted({least, *(least + np.geomspace(1, most - least, 7).round().astype(int)).tolist()})
+        rooms = sorted({least, *(least + np.geomspace(1, most - least, 5).round().astype(int)).tolist()})
         curves = {caching: [work_of(with_cache(job, caching, room)).lookups for room in rooms] for caching in CACHINGS}
         for (caching, lookups), style in zip(curves.items(), ("s--", "o-")):
             axes.plot([room - least for room in rooms], lookups, style, label=caching)
-        axes.set(title=name, xlabel="entries of cache", ylabel="lookups", xscale="symlog", yscale="log", xlim=(0, None))
+        axes.set(xscale="symlog", yscale="log")
+        axes.set(title=name, xlabel="entries of cache", ylabel="lookups", xlim=(0, 2 * (most - least)))
         ratios += [naive / greedy for naive, greedy in zip(*curves.values())][1:-1]
     figure.axes[0].legend()
     return figure, ratios
@@ -94,10 +96,9 @@ def figure_16(sets: TestSets) -> tuple[Figure, list[float]]:
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.paper", description=__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="models in each random test set (default: %(default)s)")
-    parser.add_argument("--seconds", type=float, default=10, help="skip runs predicted to take longer")
+    parser.add_argument("--seconds", type=float, default=3, help="skip runs predicted to take longer")
     parser.add_argument("--images", type=Path, default=Path("build"), help="folder for the figures")
     options = parser.parse_args(arguments)
-    options.images.mkdir(parents=True, exist_ok=True)
 
     sets, points = make_test_sets(options.seeds), list[tuple[str, int, float]]()
     rows = list(table_2(sets, options.seconds, points))
@@ -108,7 +109,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     correlation = statistics.correlation(*np.log([point[1:] for point in points]).T.tolist())
     table = markdown_table(["test set", "method", "mean peak KB", "mean lookups", "mean s"], rows)
     print(describe_machine(), table, sep="\n\n")
-    print(f"\nOver {len(points)} runs, the logarithms of time and of lookups have a correlation of {correlation:.3f}.")
+    print(f"\n* Includes the predicted time of runs that would take over {options.seconds:g} s.")
+    print(f"Over {len(points)} runs, the logarithms of time and of lookups have a correlation of {correlation:.3f}.")
     print(f"Naive caching makes {min(ratios):.2f} to {max(ratios):.1f} times the lookups of greedy caching.")
 
 
