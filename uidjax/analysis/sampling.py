@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uidjax.analysis.choices import opening_of
-from uidjax.analysis.common import LEVELS, Evidence, Memory, Seconds, check_count, is_below, listed, meu_of
+from uidjax.analysis.choices import Opening, opening_of
+from uidjax.analysis.common import LEVELS, ROUNDING, Evidence, Memory, Seconds, check_count, is_below, listed, meu_of
 from uidjax.analysis.results import Chance, Uncertainty
 from uidjax.analysis.variants import Variants
 from uidjax.engine import machine
@@ -60,20 +60,7 @@ def uncertainty(
         random = np.random.default_rng(seed)
         changes = {node.name: _drawn(node, samples, concentration, spread, random) for node in uncertain}
     variants, known = Variants(runner, diagram, changes, samples), dict(evidence or {})
-    if not (possible := np.isfinite(variants.log_probability(known))).all():
-        raise ModelError(f"The evidence is impossible in sample {possible.argmin()}.")
-    meus = variants.values(known)
-    moves, _, cases = opening_of(condition(diagram, known), known)
-    chances = []
-    for seen in [seen for seen, _ in cases] or [{}] * bool(moves):
-        possible = np.isfinite(variants.log_probability({**known, **seen}))
-        if possible.any():
-            values = np.array([variants.values({**known, **seen, name: option})[possible] for name, option in moves])
-            is_best, regrets = ~is_below(values, values.max(axis=0)), values.max(axis=0) - values
-            found = [
-                Chance(*move, seen, float(b.mean()), float(r.mean())) for move, b, r in zip(moves, is_best, regrets)
-            ]
-            chances += sorted(found, key=lambda chance: (-chance.probability, chance.regret))
+    meus, chances = _solved(variants, opening_of(condition(diagram, known), known), known)
     return Uncertainty(
         meu_of(Runner(memory=memory, max_seconds=max_seconds), diagram, known),
         float(meus.mean()),
@@ -82,6 +69,30 @@ def uncertainty(
         tuple(chances),
         tuple(meus.tolist()),
     )
+
+
+def _solved(variants: Variants, opening: Opening, known: dict[str, str]) -> tuple[np.ndarray, list[Chance]]:
+    """Each sample's MEU, and how each first option fares in each case."""
+    log_evidence, (moves, unseen, cases) = variants.log_probability(known), opening
+    if not np.isfinite(log_evidence).all():
+        raise ModelError(f"The evidence is impossible in sample {log_evidence.argmin()}.")
+    meus, covered, chances = np.zeros(len(log_evidence)), np.zeros(len(log_evidence)), []
+    for seen in [seen for seen, _ in cases] or ([{}] if moves else []):
+        logs = variants.log_probability({**known, **seen}) - log_evidence
+        if not (possible := np.isfinite(logs)).any():
+            continue
+        values = np.array([variants.values({**known, **seen, name: option})[possible] for name, option in moves])
+        best = values.max(axis=0)
+        meus[possible] += np.exp(logs[possible]) * best
+        covered += np.exp(logs)
+        found = [
+            Chance(*move, seen, float(np.mean(~is_below(own, best))), float(np.mean(best - own)))
+            for move, own in zip(moves, values)
+        ]
+        chances += sorted(found, key=lambda chance: (-chance.probability, chance.regret))
+    # The cases add up to the MEU, which saves the largest run, unless some of them were left out.
+    is_complete = (cases or not unseen) and (abs(covered - 1) <= ROUNDING).all()
+    return meus if is_complete else variants.values(known), chances
 
 
 def _drawn(node: Node, samples: int, concentration: float, spread: float, random: np.random.Generator) -> np.ndarray:

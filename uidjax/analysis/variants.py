@@ -13,10 +13,10 @@ from uidjax.model import Diagram
 from uidjax.model.evidence import Conditioned
 from uidjax.model.network import Tables, network_of, tables_of
 from uidjax.plan import rates
-from uidjax.plan.contraction import Effort
+from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.steps import INPUT, Builder, Plan, Step
+from uidjax.plan.steps import INPUT, SUM_PRODUCT, Builder, Plan, Step
 
 
 class Variants:
@@ -94,10 +94,15 @@ def _vmapped(plan: Plan, varying: Collection[Hashable], at_once: int) -> Callabl
 def _with_batch_axis(plan: Plan, varying: Collection[Hashable], count: int) -> Plan:
     """What `vmap` does, from plan to plan: it needs no compiling, and runs within any memory limit."""
     build, copies, batch = Builder([*plan.sizes, count]), dict[Step, Step](), (len(plan.sizes),) if count > 1 else ()
+    # A step over many operands suits tiny tables. With a batch they are no longer tiny, so it is split again.
+    contractor = Contractor(build, Effort(trials=0))
     for step in plan.steps:
+        operands, drop = [copies[operand] for operand in step.operands], step.span - step.scope
         if step.op is INPUT:
             key, axes = step.detail
             copies[step] = build.input(key, axes + batch if key in varying else axes)
+        elif step.op == SUM_PRODUCT and len(set(operands)) == len(operands):
+            copies[step] = contractor.contract(operands, drop)
         else:
-            copies[step] = build.step(step.op, [copies[operand] for operand in step.operands], step.span - step.scope)
+            copies[step] = contractor.fold(step.op, operands, drop)
     return build.plan(*(copies[output] for output in plan.outputs))
