@@ -9,8 +9,9 @@ from tests import reference
 from tests.diagrams import random_diagram
 from uidjax.bounds.fitting import fitted
 from uidjax.bounds.ladder import Ladder
+from uidjax.bounds.limits import Limits
 from uidjax.bounds.policies import ScoredPolicies, ScoredStrategy
-from uidjax.bounds.problem import Limits, Problem
+from uidjax.bounds.problem import Problem
 from uidjax.model import Diagram, chance, decision, observable, utility
 
 YES_NO = ["no", "yes"]
@@ -42,8 +43,8 @@ def value_of(diagram, strategy, evidence=None):
 def servers(count, stages, *, penalty=100.0, seed=0):
     """Servers that drag each other down. Restarting several at once costs `penalty`, by way of a hidden counter."""
     rng = np.random.default_rng(seed)
-    nodes = [observable(f"S0_{i}", YES_NO, [0.4, 0.6]) for i in range(count)]
-    earlier = []
+    nodes = [chance(f"S0_{i}", YES_NO, [0.4, 0.6]) for i in range(count)]
+    earlier = [node.name for node in nodes]
     for t in range(stages):
         block = [f"R{t}_{i}" for i in range(count)]
         nodes += [decision(name, YES_NO, cost=[0, 0.1], parents=earlier) for name in block]
@@ -53,7 +54,7 @@ def servers(count, stages, *, penalty=100.0, seed=0):
         for i in range(count):
             up = np.stack([np.sort(rng.random(4)), np.ones(4)])
             parents = [block[i], f"S{t}_{i}", f"S{t}_{(i + 1) % count}"]
-            nodes.append(observable(f"S{t + 1}_{i}", YES_NO, np.stack([1 - up, up], -1).ravel(), parents=parents))
+            nodes.append(chance(f"S{t + 1}_{i}", YES_NO, np.stack([1 - up, up], -1).ravel(), parents=parents))
             nodes.append(utility(f"Up{t}_{i}", [0, 1], parents=[f"S{t + 1}_{i}"]))
         earlier = [*block, *(f"S{t + 1}_{i}" for i in range(count))]
     return Diagram(nodes)

@@ -9,9 +9,10 @@ from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import first_rung, servers, some_diagram
 from uidjax.bounds import route
-from uidjax.bounds.ladder import STYLES, Ladder
+from uidjax.bounds.ladder import RIVALS, VARIATIONS, Ladder
+from uidjax.bounds.limits import Limits
 from uidjax.bounds.pieces import Budget
-from uidjax.bounds.problem import Limits, Problem
+from uidjax.bounds.problem import Problem
 from uidjax.bounds.relaxation import Relaxation, relaxed_plan
 from uidjax.engine.runner import Runner
 from uidjax.model.network import network_of, tables_of
@@ -37,7 +38,7 @@ def test_every_style_bounds_the_meu_with_or_without_the_sdag(seed):
     diagram = some_diagram(seed)
     problem, meu = Problem(diagram), reference.meu(diagram)
     for sdag in (route.stretches(problem.original), problem.sdag(math.inf)):
-        for style in STYLES:
+        for style in (rival._replace(**VARIATIONS[seed % len(VARIATIONS)]) for rival in RIVALS):
             relaxation = Relaxation(problem.network, sdag, Budget(2 + seed % 4), problem.guide, style=style)
             (upper,) = Runner().run(relaxation.plan(), {**problem.tables, **relaxation.pieces.inputs})
             assert problem.offset + upper >= meu - 1e-9

@@ -10,11 +10,12 @@ from tests import reference
 from tests.bounds.helpers import first_rung, lottery, scored, servers, some_diagram, value_of
 from uidjax.bounds import sampling, tree
 from uidjax.bounds.confidence import Tally
+from uidjax.bounds.limits import Clock, Limits
 from uidjax.bounds.player import Player
-from uidjax.bounds.problem import Limits, Problem
+from uidjax.bounds.problem import Problem
 from uidjax.bounds.script import Script
 from uidjax.bounds.simulation import simulated
-from uidjax.bounds.standing import Clock, Standing
+from uidjax.bounds.standing import Standing
 
 DISTRIBUTIONS = {
     "even coin": (lambda rng, n: rng.random(n) < 0.5, 0.5),

@@ -9,8 +9,8 @@ import uidjax
 from tests import reference
 from tests.bounds.helpers import scored, servers, some_diagram, value_of
 from uidjax.bounds.evaluation import guaranteed
+from uidjax.bounds.limits import Limits
 from uidjax.bounds.pieces import Budget
-from uidjax.bounds.problem import Limits
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -85,9 +85,7 @@ def test_a_merged_block_keeps_to_its_rule_even_after_a_departure():
     diagram = servers(3, 1)
     problem, scores, strategy = scored(diagram, ibound=10)
     assert value_of(diagram, strategy) == pytest.approx(reference.meu(diagram))
-    assert guaranteed(problem, scores, Limits(None, None), 4, math.inf)[0] == pytest.approx(
-        reference.meu(diagram)
-    )
+    assert guaranteed(problem, scores, Limits(None, None), 4, math.inf)[0] == pytest.approx(reference.meu(diagram))
     for states in itertools.product(["no", "yes"], repeat=3):
         history = {f"S0_{i}": state for i, state in enumerate(states)}
         assert strategy.next({**history, "R0_0": "yes"}) == ("R0_1", "no", ())

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
-from uidjax.bounds.problem import Limits, Problem
+from uidjax.bounds.limits import Clock, Limits
+from uidjax.bounds.problem import Problem
 from uidjax.bounds.result import Bounds
 from uidjax.bounds.search import Search
-from uidjax.bounds.standing import Clock
 from uidjax.engine.runner import Runner
 from uidjax.errors import ModelError, listing
 from uidjax.model import Diagram
@@ -98,7 +98,9 @@ def narrowing(
         options: dict[str, Any] = {"ibound": ibound, "memory": memory, "seed": seed}
         return bound(problem.diagram, time=RESUME_SECONDS, evidence=history, **options).strategy
 
-    search = Search(problem, limits, clock, evidence=dict(evidence or {}), confidence=confidence, seed=seed, resume=resume)
+    search = Search(
+        problem, limits, clock, evidence=dict(evidence or {}), confidence=confidence, seed=seed, resume=resume
+    )
     standing = search.standing
     last = standing.bounds()
     yield last

@@ -1,12 +1,14 @@
 """Takes expectations of pieces within a budget."""
 
+import math
 from collections.abc import Callable, Sequence
 
-from uidjax.bounds.pieces import Piece, Pieces, X
+from uidjax.bounds.pieces import Piece, Pieces
 from uidjax.plan.knowledge import Knowledge
 from uidjax.plan.steps import SUM_PRODUCT, Op, Scope, Step
 
 QUOTIENT = Op("divide", "add")
+LEAST_SHARE = 1 / 64
 MOST_HIDDEN = 200
 """Averaging one piece over more hidden variables than this would make long chains take quadratic time."""
 
@@ -20,14 +22,16 @@ def averaged(algebra: Pieces, pieces: Sequence[Piece], is_due: IsDue, check: Cal
     so that the small ones that split off them can be added up before their own turn.
     """
     done: list[Piece] = []
-    waiting = list(pieces)
+    waiting, strongest = list(pieces), max([piece.strength for piece in pieces], default=0) or 1
     while waiting:
         batch, waiting = nested(algebra, waiting), []
         for piece in batch:
             check()
+            # A weak piece has little to lose, so the time is better spent on the others.
+            share = min(1, max(LEAST_SHARE, (2 * piece.strength / strongest) ** 2))
             while due := [variable for variable in piece.scope if is_due(variable)]:
                 variable = _next_variable(algebra, piece, due)
-                if _has_room(algebra, piece.scope, variable):
+                if _has_room(algebra, piece.scope, variable, share):
                     piece = algebra.averaged(piece, variable)
                 else:
                     piece, shift = algebra.split(piece, _victim(algebra, piece, variable, due))
@@ -46,7 +50,7 @@ def nested(algebra: Pieces, pieces: Sequence[Piece]) -> list[Piece]:
             host
             for host in with_variable.get(max(scope, default=None), ())
             if scope <= host[0].scope
-            and (scope == host[0].scope or strength <= X("NEST", 0.5) * host[0].strength)
+            and (scope == host[0].scope or strength <= algebra.style.nesting * host[0].strength)
         )
         if host := next(fitting, None):
             host.append(piece)
@@ -57,18 +61,16 @@ def nested(algebra: Pieces, pieces: Sequence[Piece]) -> list[Piece]:
     return [algebra.total(host) for host in hosts]
 
 
-def _has_room(algebra: Pieces, scope: Scope, variable: int) -> bool:
+def _has_room(algebra: Pieces, scope: Scope, variable: int, share: float) -> bool:
     family = algebra.network.axes[variable]
     span = scope.union(family)
-    return len(span) == len(family) or algebra.fits(span)
+    return len(span) == len(family) or algebra.fits(span, share)
 
 
 def _next_variable(algebra: Pieces, piece: Piece, due: list[int]) -> int:
     """Of the variables with no descendant in the piece, the one that brings in the fewest others."""
     blocked, axes, scope = algebra.ancestors(due), algebra.network.axes, piece.scope
     free = [variable for variable in due if not blocked >> variable & 1]
-    if X("ORD", 0):
-        return min(free, key=lambda v: (algebra.build.size([u for u in axes[v] if u not in scope]) ** X("ORD", 0) / (piece.pulls[v] + 1e-30), -v))
     return min(free, key=lambda v: (algebra.build.size([u for u in axes[v] if u not in scope]), -v))
 
 
@@ -81,13 +83,10 @@ def _victim(algebra: Pieces, piece: Piece, variable: int, due: list[int]) -> int
             children[parent] = children.get(parent, 0) + 1
 
     def cost(victim: int) -> tuple[float, int]:
-        freed = 1.0
-        if victim in due:
-            freed += X("FREE", 0.3) * sum([1 / children[parent] for parent in axes[victim][:-1] if parent not in scope])
-        # A parent of a variable that is still due comes back with it.
-        return piece.pulls[victim] * (1 + X("BACK", 0) * children.get(victim, 0)) / freed, victim
+        spared = [1 / children[parent] for parent in axes[victim][:-1] if parent not in scope] if victim in due else []
+        return piece.pulls[victim] / (1 + algebra.style.relief * sum(spared)), victim
 
-    return min(scope.difference(axes[variable][:-1] if X("SELF", 1) and len(scope) > 1 else axes[variable]), key=cost)
+    return min(scope.difference(axes[variable][:-1]), key=cost)
 
 
 def conditioned(algebra: Pieces, piece: Piece, knowledge: Knowledge) -> Piece:
@@ -113,8 +112,8 @@ def conditioned(algebra: Pieces, piece: Piece, knowledge: Knowledge) -> Piece:
             for other in network.axes[owner]:
                 if other in step.scope:
                     share = shares.get(variable, 1.0) * shares.get(other, 1.0)
-                    pulls[other] = (pulls.get(other, 0.0) ** 2 + (own * share) ** 2) ** 0.5
-        piece = algebra.restricted(piece._replace(pulls=pulls), step)
+                    pulls[other] = math.hypot(pulls.get(other, 0.0), own * share)
+        piece = Piece(step, {other: pulls[other] for other in step.scope})
     return piece._replace(step=build.step(QUOTIENT, [piece.step, mass])) if mass else piece
 
 
@@ -146,7 +145,7 @@ def _hidden_moves(algebra: Pieces, scope: Scope, knowledge: Knowledge) -> list[t
         moves.append((-negated, owners))
         absorbed.update(owners)
         scope = span - {-negated}
-        if algebra.build.size(scope) <= first or algebra.fits(scope, X("RES", 0.8)):
+        if algebra.build.size(scope) <= first or algebra.is_modest(scope):
             worth = len(moves)
     algebra.is_exact = False
     return moves[:worth]

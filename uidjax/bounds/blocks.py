@@ -100,7 +100,9 @@ def _candidates(
 ) -> _Candidates | None:
     """Numbers the block's variables from 0, so that the stages of a process share one search."""
     column = {variable: index for index, variable in enumerate(inside)}
-    rules = {tuple([column[v] for v in network.axes[child]]): shaped(network, tables, child) for child in inside[count:]}
+    rules = {
+        tuple([column[v] for v in network.axes[child]]): shaped(network, tables, child) for child in inside[count:]
+    }
     highs: dict[Axes, np.ndarray] = {}
     lows: dict[Axes, np.ndarray] = {}
     for reward in rewards:
@@ -145,7 +147,7 @@ def _beam_search(
         possible = [mask.repeat(sizes[decision], axis=1) for mask in possible]
         possible[decision] = np.tile(np.eye(sizes[decision], dtype=bool), partials)
         for axes, table in rules.items():
-            possible[axes[-1]] = table.reshape(-1, sizes[axes[-1]]).T @ allowed(axes[:-1]) > 0
+            possible[axes[-1]] = (table.reshape(-1, sizes[axes[-1]]).T > 0) @ allowed(axes[:-1])
         ceilings = most(highs)
         kept, discarded = np.split(np.argsort(-ceilings, kind="stable"), [MOST_OPTIONS])
         best_discarded = max(best_discarded, ceilings[discarded].max(initial=-np.inf))

@@ -8,13 +8,14 @@ import numpy as np
 from uidjax.bounds import exact, route
 from uidjax.bounds.fitting import Scores
 from uidjax.bounds.guide import Guide
-from uidjax.bounds.problem import Limits, Problem, Table
+from uidjax.bounds.limits import Limits
+from uidjax.bounds.problem import Problem, Table
 from uidjax.bounds.relaxation import Relaxation
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Network, Tables
 from uidjax.model.timing import Timing
 
-EXACT_SHARE = 0.5
+PLANNING_SHARE, EXACT_SHARE = 0.35, 0.75
 
 
 def guaranteed(problem: Problem, scores: Scores, limits: Limits, entries: int, deadline: float) -> tuple[float, bool]:
@@ -23,11 +24,10 @@ def guaranteed(problem: Problem, scores: Scores, limits: Limits, entries: int, d
     The least that a strategy earns is minus the most that it loses, and the relaxation bounds that.
     """
     network, tables = _losses(problem, scores)
-    with contextlib.suppress(TooLargeError):
-        seconds = EXACT_SHARE * (deadline - time.monotonic())
-        _, plan, schedule, runner = exact.planned(
-            network, tables, limits, deadline - 1.5 * seconds, deadline - seconds / 2
-        )
+    now = time.monotonic()
+    deadlines = [now + share * (deadline - now) for share in (PLANNING_SHARE, EXACT_SHARE)]
+    with contextlib.suppress(TooLargeError), exact.planned(network, tables, limits, *deadlines) as job:
+        _, plan, schedule, runner = job
         return problem.offset - sum(map(float, runner.run(plan, tables, schedule))), True
     budget, guide = limits.budget(entries), Guide(network, tables)
     relaxation = Relaxation(network, route.stretches(network), budget, guide, deadline=deadline)

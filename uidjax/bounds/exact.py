@@ -1,51 +1,80 @@
-"""Exact elimination that gives up early, as soon as it is plain that it will not fit."""
+"""Exact elimination that gives up as soon as it is plain that it will not fit."""
 
+import dataclasses
+import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from uidjax.bounds.problem import Limits, check_time
+from uidjax.bounds.limits import GRACE_SECONDS, Limits, check_time
 from uidjax.collector import collector_paused
-from uidjax.engine.runner import Runner
+from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Network, Tables
 from uidjax.plan.contraction import Effort
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.knowledge import Knowledge
-from uidjax.plan.rates import XLA_GPU
 from uidjax.plan.scheduling import Schedule
 from uidjax.plan.steps import INPUT, Plan, Step
 from uidjax.plan.terms import Term, Terms
 
+MOST_ENTRIES_PER_SECOND = 1e12
+"""More than any device manages."""
 
-@collector_paused()
+
+@dataclasses.dataclass
+class _Watch:
+    deadline: float = math.inf
+    most_work: float = math.inf
+    ibound: float = math.inf
+
+    def check(self, step: Step) -> None:
+        is_wide = len(step.span) > self.ibound + 1
+        if is_wide and not any(each.op is INPUT and each.scope == step.span for each in (step, *step.operands)):
+            raise TooLargeError("An exact answer is wider than the i-bound.")
+        if step.work > self.most_work:
+            raise TooLargeError("An exact answer would take too long.")
+
+    def progress(self, share: float) -> None:
+        if share < 1:
+            check_time(self.deadline)
+
+
+class _WatchedTerms(Terms):
+    def __init__(self, network: Network, effort: Effort, watch: _Watch) -> None:
+        super().__init__(network, effort)
+        self._watch = watch
+
+    def expectation(self, term: Term, knowledge: Knowledge) -> Term:
+        check_time(self._watch.deadline)
+        result = super().expectation(term, knowledge)
+        self._watch.check(result.step)
+        return result
+
+
+@contextmanager
 def planned(
     network: Network, tables: Tables, limits: Limits, planning_deadline: float, deadline: float
-) -> tuple[Elimination, Plan, Schedule | None, Runner]:
-    """An exact plan that is narrow enough and predicted to end by the deadline, or a `TooLargeError`."""
-    largest = (deadline + 1 - time.monotonic()) / XLA_GPU.move
+) -> Iterator[tuple[Elimination, Plan, Schedule | None, Runner]]:
+    """An exact plan that is narrow enough and predicted to end by the deadline, or a `TooLargeError`.
 
-    class Watched(Terms):
-        def expectation(self, term: Term, knowledge: Knowledge) -> Term:
-            check_time(planning_deadline)
-            result = super().expectation(term, knowledge)
-            if result.step.work > largest or not _is_narrow(result.step, limits.ibound):
-                raise TooLargeError("An exact answer needs too large a table.")
-            return result
+    Within the context, the runner gives up at the deadline. Afterwards, questions to the strategy may take their time.
+    """
+    seconds = deadline - time.monotonic()
+    watch = _Watch(planning_deadline, (seconds + 1) * MOST_ENTRIES_PER_SECOND, limits.ibound or math.inf)
 
     def make(effort: Effort) -> tuple[Elimination, Plan]:
-        elimination = Elimination(network, effort, Watched(network, effort))
+        elimination = Elimination(network, effort, _WatchedTerms(network, effort, watch))
         plan = elimination.plan(keep_first=True)
-        if not all(_is_narrow(step, limits.ibound) for step in plan.steps):
-            raise TooLargeError("An exact answer is wider than the i-bound.")
+        for step in plan.steps:
+            watch.check(step)
         return elimination, plan
 
-    elimination, plan, schedule = limits.runner(deadline).searched(make, tables)
-    # Later questions about the strategy build further steps, at their leisure.
-    planning_deadline, largest, runner = float("inf"), float("inf"), limits.runner(deadline)
-    limits = Limits(None, limits.memory)
-    return elimination, plan, schedule and runner.checked(schedule, tables), runner
-
-
-def _is_narrow(step: Step, ibound: int | None) -> bool:
-    if ibound is None or len(step.span) <= ibound + 1 or step.op is INPUT:
-        return True
-    return any(operand.op is INPUT and operand.scope == step.span for operand in step.operands)
+    with collector_paused():
+        elimination, plan, schedule = limits.runner(deadline).searched(make, tables)
+    if schedule:
+        limits.runner(deadline).checked(schedule, tables)
+    watch.deadline = deadline + GRACE_SECONDS
+    runner = Runner(memory=limits.memory, max_seconds=max(HOUR, seconds), progress=watch.progress)
+    yield elimination, plan, schedule, runner
+    watch.deadline = watch.most_work = watch.ibound = math.inf

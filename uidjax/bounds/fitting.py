@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uidjax.bounds.limits import check_time
 from uidjax.bounds.pieces import Budget
-from uidjax.bounds.problem import Problem, Table, check_time
+from uidjax.bounds.problem import Problem, Table
 from uidjax.bounds.route import branches_of
 from uidjax.plan.knowledge import Knowledge, soonest_evidence
 
@@ -20,6 +21,7 @@ PLAYS_PER_CASE = 16
 PRIOR_PLAYS = 24
 """A case with few plays leans on the coarser case that contains it, as if that had added so many."""
 MOST_VISITED = 100
+MOST_RANKED = 20
 LEVELS = 2**44
 """Scores are whole numbers up to this, so that they add up to the same in any order and on any device."""
 
@@ -117,19 +119,23 @@ def _ranked(problem: Problem, stakes: Sequence[Stake], knowledge: Knowledge) -> 
         for variable in stake.table.axes:
             direct[variable] = math.hypot(direct.get(variable, 0.0), stake.pulls[variable])
     queue = sorted((-weight, variable) for variable, weight in direct.items())
-    visited: dict[int, None] = {}
-    while queue and len(visited) < MOST_VISITED + len(direct):
+    visited: set[int] = set()
+    known: list[int] = []
+    while queue and len(visited) < MOST_VISITED + len(direct) and len(known) < MOST_RANKED:
         weight, variable = heapq.heappop(queue)
         if variable in visited:
             continue
-        visited[variable] = None
-        if not knowledge.knows(variable):
+        visited.add(variable)
+        if knowledge.knows(variable):
+            known.append(variable)
+        else:
             for owner in (variable, *filter(knowledge.informs, network.children[variable])):
                 shares = pulls(owner)
                 for other in network.axes[owner]:
-                    share = min(1, shares.get(variable, 1.0)) * min(1, shares.get(other, 1.0))
-                    heapq.heappush(queue, (weight * share, other))
-    return [variable for variable in visited if knowledge.knows(variable)]
+                    if other not in visited:
+                        share = min(1, shares.get(variable, 1.0)) * min(1, shares.get(other, 1.0))
+                        heapq.heappush(queue, (weight * share, other))
+    return known
 
 
 def _leading(variables: Sequence[int], sizes: Sequence[int], budget: Budget) -> tuple[int, ...]:

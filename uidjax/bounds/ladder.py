@@ -10,8 +10,9 @@ import numpy as np
 
 from uidjax.bounds.averaging import nested
 from uidjax.bounds.fitting import Stake
-from uidjax.bounds.pieces import Piece, Shifting, Style, X
-from uidjax.bounds.problem import Limits, Problem, Table
+from uidjax.bounds.limits import GRACE_SECONDS, Limits, check_time
+from uidjax.bounds.pieces import Piece, Shifting, Style
+from uidjax.bounds.problem import Problem, Table
 from uidjax.bounds.relaxation import Relaxation
 from uidjax.bounds.tuning import minimise
 from uidjax.errors import TooLargeError
@@ -22,12 +23,26 @@ from uidjax.plan.steps import Step
 FIRST_ENTRIES = 2**10
 GROWTH = 16
 LEAST_GROWTH = 2
+SAFE_SHARE = 0.65
+"""Tables that outgrow the caches take longer for each entry, and a rung that runs out of time gives nothing."""
 TABLES_IN_MEMORY = 32
-STYLES = (Style(),)
+RIVALS = (Style(), Style(peaks=True, trades=False))
+"""These race on the first rung, and the better one climbs on."""
+VARIATIONS: tuple[dict[str, float], ...] = (
+    {"relief": 0},
+    {"nesting": math.inf},
+    {"reserve": 1},
+    {"relief": 1},
+    {"reserve": 0.5},
+    {"nesting": 0},
+)
 LEAST_ROUNDS = 12
 RUNS_PER_ROUND = 3
 """A round of descent takes about as long as this many runs of the plan."""
 RATE = 0.2
+SETTLED = 0.01
+"""Descent ends once its last rounds have gained only this share of what all of them have."""
+STEP_SECONDS = 5e-5
 
 
 @dataclass(eq=False)
@@ -40,6 +55,8 @@ class Rung:
     value: float
     seconds: float
     """To run it once."""
+    seconds_for_entries: float
+    """The part of that which grows with the tables."""
     planning_seconds: float
     is_free: bool = False
     is_settled: bool = False
@@ -53,7 +70,8 @@ class Ladder:
         self.rungs: list[Rung] = []
         self._top: Rung | None = None
         self._most_entries = max(4, limits.entries // TABLES_IN_MEMORY)
-        self._styles = list(STYLES[1:])
+        self._rivals = list(RIVALS[1:])
+        self._variations = list(VARIATIONS)
 
     @property
     def is_exact(self) -> bool:
@@ -71,45 +89,44 @@ class Ladder:
         fitting = [
             rung
             for rung in self.rungs
-            if rung.seconds <= seconds and sum([step.size for _, step in rung.relaxation.pieces.slacks]) <= entries
+            if rung.seconds <= seconds and sum([step.work for step in rung.relaxation.pieces.maxima]) <= entries
         ]
         return min(fitting, key=lambda rung: rung.value, default=None)
 
-    def climb(self, deadline: float, lower: float) -> Iterator[float]:
-        """Upper bounds by every means that is predicted to end in time. `lower` is about what can be earned."""
-        yield from self.grow(deadline, lower)
-        yield from self.vary(deadline)
+    def climb(self, deadline: float) -> Iterator[float]:
+        """Upper bounds by every means that is predicted to end in time."""
+        yield from self.grow(deadline)
+        yield from self.vary((time.monotonic() + deadline) / 2)
         with contextlib.suppress(TooLargeError):
             yield from self.tune(deadline)
 
-    def vary(self, deadline: float) -> Iterator[float]:
-        """The other styles, once the tables are as large as they may be."""
-        while self._styles and self._top and not self.is_exact and not self.can_grow:
-            if 4 * (self._top.seconds + self._top.planning_seconds) > deadline - time.monotonic():
-                break
-            with contextlib.suppress(TooLargeError):
-                yield self._add(self._top.entries, self._styles.pop(0), deadline).value
-
-    def grow(self, deadline: float, lower: float = -math.inf, most_entries: float = math.inf) -> Iterator[float]:
-        """Larger tables, for as long as they fit and narrow the gap."""
-        while self.can_grow and not self._has_stalled(lower):
-            top, entries = self._top, FIRST_ENTRIES
-            if top:
-                room = (deadline - time.monotonic() - top.planning_seconds) / top.seconds
-                # A last rung that takes all the time is worth more than two that share it.
-                entries = int(top.entries * (room if room < 3 * GROWTH else min(GROWTH, room / 8)))
-            entries = int(min(entries, self._most_entries, most_entries))
-            while True:
-                if top and entries < LEAST_GROWTH * top.entries:
+    def grow(self, deadline: float, most_entries: float = math.inf) -> Iterator[float]:
+        """Larger tables, for as long as they fit."""
+        most_entries = min(most_entries, self._most_entries)
+        with contextlib.suppress(TooLargeError):
+            if self._top is None:
+                yield self._try(int(min(FIRST_ENTRIES, most_entries)), RIVALS[0], deadline)
+            while self._rivals and self._top and not self.is_exact and self._has_time_for(2, deadline):
+                yield self._try(self._top.entries, self._rivals.pop(), deadline)
+        while self.can_grow and (top := self._top):
+            room = SAFE_SHARE * (deadline - time.monotonic() - top.planning_seconds) / top.seconds_for_entries
+            # A last rung that takes all the time is worth more than two that share it.
+            entries = int(min(most_entries, top.entries * (room if room < GROWTH else min(GROWTH, room / 6))))
+            while self._top is top:
+                if entries < LEAST_GROWTH * top.entries or not self._has_time_for(1, deadline):
                     return
-                try:
-                    self._top = self._add(entries, STYLES[0], deadline)
-                    break
-                except TooLargeError:
-                    if not top or time.monotonic() + top.seconds + top.planning_seconds > deadline:
-                        return
-                    entries //= 2
-            yield self._top.value
+                with contextlib.suppress(TooLargeError):
+                    yield self._try(entries, top.relaxation.pieces.style, deadline)
+                entries = entries * 2 // 3
+
+    def vary(self, deadline: float) -> Iterator[float]:
+        """Changes one rule of thumb after another, once the tables are as large as they may be."""
+        while self._variations and (top := self._top) and not self.is_exact and not self.can_grow:
+            if not self._has_time_for(2, deadline):
+                return
+            with contextlib.suppress(TooLargeError):
+                style = top.relaxation.pieces.style._replace(**self._variations.pop(0))  # type: ignore[arg-type]
+                yield self._try(top.entries, style, deadline)
 
     def stakes(self, rung: Rung, deadline: float) -> dict[int, list[Stake]]:
         pairs = [(decision, piece) for decision, pieces in rung.relaxation.stakes.items() for piece in pieces]
@@ -123,16 +140,15 @@ class Ladder:
     def regrets(self, rung: Rung, deadline: float) -> list[Table]:
         """Tables without negative entries, whose expected sum is the rung's value less that of any strategy."""
         algebra, decisions = rung.relaxation.pieces, self.problem.network.decision_set
-        of_choices, of_splits = [], []
-        for best, step in algebra.slacks:
-            is_choice = not decisions.isdisjoint(step.scope - best.scope)
-            (of_choices if is_choice else of_splits).append(Piece(algebra.minus(best, step), {}, {}))
+        of_choices, of_splits = list[Piece](), list[Piece]()
+        for maximum in algebra.maxima:
+            is_choice = not decisions.isdisjoint(maximum.span - maximum.scope)
+            (of_choices if is_choice else of_splits).append(Piece(algebra.slack(maximum), {}))
         return self._tables(rung, [piece.step for piece in (*of_choices, *nested(algebra, of_splits))], deadline)
 
-    def _has_stalled(self, lower: float) -> bool:
-        """Whether the last two larger budgets have both done little to close the gap."""
-        values = list({rung.entries: rung.value for rung in reversed(self.rungs)}.values())
-        return len(values) > 1 and 0 < values[1] - lower < math.inf and values[0] - lower > 0.93 * (values[1] - lower) and X("STALL", 1) and len(self._top.relaxation.pieces.shifts) > 300
+    def _has_time_for(self, count: int, deadline: float) -> bool:
+        top = self._top
+        return top is not None and time.monotonic() + count * (top.seconds + top.planning_seconds) < deadline
 
     def _relaxation(self, entries: int, style: Style, shifting: Shifting, deadline: float) -> Relaxation:
         problem, budget = self.problem, self.limits.budget(entries)
@@ -140,16 +156,19 @@ class Ladder:
             problem.network, self.sdag, budget, problem.guide, style=style, shifting=shifting, deadline=deadline
         )
 
-    def _add(self, entries: int, style: Style, deadline: float) -> Rung:
+    def _try(self, entries: int, style: Style, deadline: float) -> float:
         started = time.monotonic()
         relaxation = self._relaxation(entries, style, "matched", deadline)
-        inputs, planned = {**self.problem.tables, **relaxation.pieces.inputs}, time.monotonic()
-        # Even the smallest steps take about as long to run as to plan.
-        if planned + (planned - started) > deadline:
-            raise TooLargeError("There is no time left to run the relaxation.")
-        value = self.problem.offset + float(self.limits.runner(deadline).run(relaxation.plan(), inputs)[0])
-        self.rungs.append(Rung(entries, relaxation, inputs, value, time.monotonic() - planned, planned - started))
-        return self.rungs[-1]
+        plan, inputs, planned = relaxation.plan(), {**self.problem.tables, **relaxation.pieces.inputs}, time.monotonic()
+        check_time(deadline + GRACE_SECONDS - STEP_SECONDS * len(plan.steps))
+        value = self.problem.offset + float(self.limits.runner(deadline).run(plan, inputs)[0])
+        seconds = time.monotonic() - planned
+        for_entries = max(seconds - STEP_SECONDS * len(plan.steps), seconds / 8, 1e-4)
+        rung = Rung(entries, relaxation, inputs, value, seconds, for_entries, planned - started)
+        self.rungs.append(rung)
+        if self._top is None or entries > self._top.entries or value < self._top.value:
+            self._top = rung
+        return value
 
     def _tables(self, rung: Rung, steps: Sequence[Step], deadline: float) -> list[Table]:
         results = self.limits.runner(deadline).run(rung.relaxation.pieces.build.plan(*steps), rung.inputs)
@@ -157,17 +176,23 @@ class Ladder:
 
     def tune(self, deadline: float) -> Iterator[float]:
         rung = self.best((deadline - time.monotonic()) / (LEAST_ROUNDS * RUNS_PER_ROUND))
-        if rung is None or self.is_exact or not rung.relaxation.pieces.shifts:
+        if rung is None or rung.is_settled or self.is_exact or not rung.relaxation.pieces.shifts:
             return
         if not rung.is_free:
             # The guesses are computed once, to start from. Without them the plan is half as long.
             guesses = rung.relaxation.pieces.shifts
             free = self._relaxation(rung.entries, rung.relaxation.pieces.style, "free", deadline)
             inputs = {**self.problem.tables, **free.pieces.inputs}
-            for key, guess in zip(guesses, self._tables(rung, list(guesses.values()), deadline)):
-                inputs[key] = guess.values.ravel() / inputs["unit", key]
+            for key, guess in zip(guesses, self._tables(rung, [shift.guess for shift in guesses.values()], deadline)):
+                inputs[key] = guess.values.ravel()
             rung.relaxation, rung.inputs, rung.is_free = free, inputs, True
         plan, keys, runner = rung.relaxation.plan(), list(rung.relaxation.pieces.shifts), self.limits.runner(deadline)
-        for value, shifts in minimise(plan, rung.inputs, keys, runner=runner, deadline=deadline, rate=X("RATE", RATE)):
+        rates = {key: RATE * shift.scale for key, shift in rung.relaxation.pieces.shifts.items()}
+        values: list[float] = []
+        for value, shifts in minimise(plan, rung.inputs, keys, runner=runner, deadline=deadline, rate=rates):
             rung.value, rung.inputs = self.problem.offset + value, {**rung.inputs, **shifts}
             yield rung.value
+            values.append(rung.value)
+            if len(values) > LEAST_ROUNDS and values[-LEAST_ROUNDS] - values[-1] < SETTLED * (values[0] - values[-1]):
+                break
+        rung.is_settled = bool(values) and deadline - time.monotonic() > 2 * RUNS_PER_ROUND * rung.seconds + 0.1

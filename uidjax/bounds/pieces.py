@@ -1,7 +1,7 @@
 """Small value tables, and the operations that keep them small.
 
 A piece is a plain function of its variables, with no probability mass in it. Every operation either keeps the expected
-sum of the pieces or raises the sum entry by entry, by a *slack* that it records. So for any strategy at all,
+sum of the pieces or raises the sum entry by entry, by the *slack* of a maximum. So for any strategy at all,
 
     expected utility = bound - expected sum of the slacks.
 """
@@ -20,8 +20,8 @@ from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Op, Scope, Step, by
 MAX_DIFFERENCE = Op("subtract", "maximum")
 MOST_WEIGHTS = 256
 """An average takes in variables by groups with at most this many combinations."""
-KNOBS = {}
-X = KNOBS.get
+SHIFTED_PULL = 0.5
+"""About this share of what a variable does is the same whatever the others are, and so goes into its shift."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,24 @@ Shifting = Literal["matched", "free", "both"]
 """Whether each shift is a guess that the plan computes, an input in its place, or the sum of the two."""
 
 
+class Shift(NamedTuple):
+    guess: Step
+    scale: float
+
+
 class Style(NamedTuple):
     """Rules of thumb for what to give up. Each is valid, and which loses least differs from model to model."""
 
+    peaks: bool = False
+    """Whether a split's shift starts from the most that a state can add, which suits rare states, or from its mean."""
+    trades: bool = True
+    """Whether the groups of a maximum also shift over the other variables that they share."""
     nesting: float = 0.5
     """A piece joins a larger one if it is at most this many times as strong."""
+    relief: float = 0.3
+    """How much it counts for splitting a variable off that its parents then stay out."""
+    reserve: float = 0.8
+    """The share of the budget's variables that averaging over hidden ones may leave in a piece."""
 
 
 class Piece(NamedTuple):
@@ -49,8 +62,6 @@ class Piece(NamedTuple):
     step: Step
     pulls: Mapping[int, float]
     """Roughly how far each variable moves the value."""
-    sources: Mapping[int, int]
-    """For a variable that came in as a parent, the child through which it pulls hardest."""
 
     @property
     def scope(self) -> Scope:
@@ -74,10 +85,9 @@ class Pieces:
         self.build = Builder(sizes)
         self.inputs: Tables = {}
         """The tables that the steps read besides the network's own."""
-        self.shifts: dict[Hashable, Step] = {}
-        """The first guess at each shift, by the key of the input that frees it."""
-        self.slacks: list[tuple[Step, Step]] = []
-        """For each maximum, its step and the one that it was taken of."""
+        self.shifts: dict[Hashable, Shift] = {}
+        """By the key of the input that frees each."""
+        self.maxima: list[Step] = []
         self.is_exact = True
         """Whether the budget has cost nothing so far."""
         self.is_crowded = False
@@ -88,13 +98,17 @@ class Pieces:
             for parent in network.axes[child][:-1]:
                 self._ancestors[child] |= self._ancestors[parent] | 1 << parent
 
+    def is_modest(self, variables: Collection[int]) -> bool:
+        """Whether a table over these variables leaves the budget's reserve alone."""
+        share, budget = self.style.reserve, self.budget
+        return len(variables) <= share * budget.variables and self.build.size(variables) <= budget.entries**share
+
     def fits(self, variables: Collection[int], share: float = 1) -> bool:
+        """Whether a step may span these variables, if it gets only a `share` of the budget's entries."""
         count, budget = len(variables), self.budget
-        if share < 1:
-            return count <= share * budget.variables and self.build.size(variables) <= budget.entries**share
         if count <= 2 or count > budget.variables:
             return count <= 2
-        is_small = self.build.size(variables) <= budget.entries
+        is_small = self.build.size(variables) <= share * budget.entries
         self.is_crowded |= not is_small
         return is_small
 
@@ -102,7 +116,7 @@ class Pieces:
         return self.build.input(variable, self.network.axes[variable])
 
     def reward(self, node: int) -> Piece:
-        return Piece(self.table(node), self.guide.pulls(node), {})
+        return Piece(self.table(node), self.guide.pulls(node))
 
     def constant(self, value: float) -> Step:
         self.inputs["constant", value] = np.array(value)
@@ -126,27 +140,18 @@ class Pieces:
         if len(pieces) == 1:
             return pieces[0]
         pulls: dict[int, float] = {}
-        sources: dict[int, int] = {}
         for piece in pieces:
             for variable, pull in piece.pulls.items():
-                known = pulls.get(variable, 0.0)
-                if variable in piece.sources and (pull > known or variable not in sources):
-                    sources[variable] = piece.sources[variable]
-                pulls[variable] = math.hypot(known, pull)
-        return Piece(self.add([piece.step for piece in pieces]), pulls, sources)
+                pulls[variable] = math.hypot(pulls.get(variable, 0.0), pull)
+        return Piece(self.add([piece.step for piece in pieces]), pulls)
 
     def averaged(self, piece: Piece, variable: int) -> Piece:
         """Sums a variable out by its own table. It must have no descendant that is known or in the piece."""
-        step = self.build.step(SUM_PRODUCT, [piece.step, self.table(variable)], [variable])
-        pulls, sources = dict(piece.pulls), dict(piece.sources)
+        pulls = dict(piece.pulls)
         own = pulls.pop(variable)
         for parent, share in self.guide.pulls(variable).items():
-            known = pulls.get(parent, 0.0)
-            if own * share >= known:
-                sources[parent] = variable
-            pulls[parent] = math.hypot(known, own * share)
-        sources.pop(variable, None)
-        return Piece(step, pulls, sources)
+            pulls[parent] = math.hypot(pulls.get(parent, 0.0), own * share)
+        return Piece(self.build.step(SUM_PRODUCT, [piece.step, self.table(variable)], [variable]), pulls)
 
     def mean(self, step: Step, kept: Scope) -> Step:
         """A rough average over the variables that are not kept, which serves as a first guess at a shift."""
@@ -164,41 +169,34 @@ class Pieces:
     def shift(self, guess: Step, scale: float) -> Step:
         """A table that may have any values, for which `guess` is a fair choice. `scale` is the size that suits it."""
         key = ("shift", len(self.shifts))
-        self.shifts[key] = guess
+        self.shifts[key] = Shift(guess, scale)
         if self._shifting == "matched":
             return guess
-        self.inputs[key], self.inputs["unit", key] = np.zeros(guess.size), np.array(scale or 1.0)
-        factors = [self.build.input(key, tuple(sorted(guess.scope))), self.build.input(("unit", key), ())]
-        free = self.build.step(SUM_PRODUCT, factors)
+        self.inputs[key] = np.zeros(guess.size)
+        free = self.build.input(key, tuple(sorted(guess.scope)))
         return free if self._shifting == "free" else self.build.step(MAX_SUM, [guess, free])
 
     def minus(self, step: Step, other: Step) -> Step:
         return self.build.step(MAX_DIFFERENCE, [step, other])
 
-    def maximum(self, step: Step, variables: Collection[int]) -> Step:
-        best = self.build.step(MAX_SUM, [step], variables)
-        self.slacks.append((best, step))
-        return best
+    def maximum(self, piece: Piece, variable: int, shift: Step | None = None) -> Piece:
+        """The piece less a shift, maximised over a variable."""
+        operands = [piece.step, shift] if shift else [piece.step]
+        best = self.build.step(MAX_DIFFERENCE if shift else MAX_SUM, operands, [variable])
+        self.maxima.append(best)
+        return Piece(best, {other: piece.pulls[other] for other in best.scope})
+
+    def slack(self, maximum: Step) -> Step:
+        """How far one of the `maxima` lies above what it was taken of."""
+        return self.minus(maximum, self.build.step(maximum.op, maximum.operands))
 
     def split(self, piece: Piece, variable: int) -> tuple[Piece, Piece]:
-        """Frees a piece of y by V(x, y) <= max_y [V(x, y) - s(y, c)] + s(y, c), and returns both parts.
-
-        The context c holds the other parents of the child through which y acts, as its effect depends on them.
-        """
+        """Frees a piece of y by V(x, y) <= max_y [V(x, y) - s(y)] + s(y), and returns both parts."""
         self.is_exact = False
-        kept = frozenset([variable])
-        if variable in piece.sources and X("CTX", 0):
-            family = piece.scope.intersection(self.network.axes[piece.sources[variable]])
-            for other in sorted(family - kept, key=lambda v: -piece.pulls[v]):
-                if len(kept) + 1 < len(piece.scope) and self.fits(kept | {other}, X("CSHARE", 0.7)):
-                    kept |= {other}
-        pull = piece.pulls[variable]
-        shift = self.shift(self.mean(piece.step, kept), pull)
-        rest = self.maximum(self.minus(piece.step, shift), [variable])
-        sources = {v: piece.sources[variable] for v in kept} if len(kept) > 1 else {}
-        return self.restricted(piece, rest), Piece(shift, dict.fromkeys(kept, pull * X("SP", 0.5)), sources)
-
-    def restricted(self, piece: Piece, step: Step) -> Piece:
-        """A step over some of a piece's variables, which are taken to pull as before."""
-        scope = step.scope
-        return Piece(step, {v: piece.pulls[v] for v in scope}, {v: s for v, s in piece.sources.items() if v in scope})
+        others, pull = piece.scope - {variable}, piece.pulls[variable]
+        if self.style.peaks:
+            guess = self.build.step(MAX_DIFFERENCE, [piece.step, self.mean(piece.step, others)], others)
+        else:
+            guess = self.mean(piece.step, frozenset([variable]))
+        shift = self.shift(guess, pull)
+        return self.maximum(piece, variable, shift), Piece(shift, {variable: pull * SHIFTED_PULL})

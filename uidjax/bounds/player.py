@@ -5,7 +5,7 @@ simulation.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import NamedTuple
@@ -15,7 +15,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from uidjax.bounds.pieces import X
 from uidjax.bounds.script import AXES_PER_READ, Code, Script, Stage
 from uidjax.engine import machine
 from uidjax.errors import TooLargeError
@@ -23,6 +22,8 @@ from uidjax.errors import TooLargeError
 LANES = 2**13
 """Histories times particles in one call: few enough to stay in a core's cache."""
 GPU_LANES = 2**17
+
+Batches = Generator[np.ndarray, None, None]
 
 
 class Played(NamedTuple):
@@ -40,7 +41,7 @@ class Player:
     def __init__(self, script: Script, particles: int, entries: int) -> None:
         self.script = script
         self.particles = particles
-        lanes = X("LANES", LANES) if jax.default_backend() == "cpu" else GPU_LANES
+        lanes = LANES if jax.default_backend() == "cpu" else GPU_LANES
         lanes = min(lanes, entries // (2 * script.most_draws + script.slot_count + 4 * script.most_options))
         self.histories = max(1, lanes // particles)
         """How many go into one call."""
@@ -67,7 +68,7 @@ class Player:
         return Played(states[:, :given], weights[:given], payoffs[:given], by_option[: stage.options, :given].T)
 
 
-def batches(batch: Callable[[np.random.Generator], np.ndarray], seed: tuple[int, ...]) -> Iterator[np.ndarray]:
+def batches(batch: Callable[[np.random.Generator], np.ndarray], seed: tuple[int, ...]) -> Batches:
     """Fresh batches of samples, made on every core, until one runs out of time.
 
     They come in an order that the seed fixes and none is skipped, so the clock only decides where the sequence ends.

@@ -1,11 +1,9 @@
-"""A diagram as the bounds see it, and the limits within which they work."""
+"""A diagram as the bounds see it."""
 
 import dataclasses
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +11,13 @@ import numpy as np
 from uidjax.bounds import route
 from uidjax.bounds.blocks import with_merged_blocks
 from uidjax.bounds.guide import Guide, shaped
-from uidjax.bounds.pieces import Budget
-from uidjax.engine import machine
-from uidjax.engine.runner import Runner
+from uidjax.bounds.limits import GRACE_SECONDS
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables, network_of, tables_of
 from uidjax.plan.sdag import MOST_BRANCHES, SDag, build_sdag
 
 SECONDS_PER_BRANCH = 2e-5
-GRACE_SECONDS = 0.5
 QUICK_SECONDS = 0.1
 
 
@@ -34,36 +29,6 @@ class Table(NamedTuple):
 
     def at(self, states: "Sequence[np.ndarray] | dict[int, np.ndarray] | dict[int, int]") -> np.ndarray:
         return self.values[tuple([states[variable] for variable in self.axes])]
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The user's limits on the size of tables."""
-
-    ibound: int | None
-    memory: int | None
-
-    @cached_property
-    def entries(self) -> int:
-        """How many numbers fit in memory."""
-        return (machine.default_memory(on_gpu=False) if self.memory is None else self.memory) // 8
-
-    def budget(self, entries: float) -> Budget:
-        return Budget(math.inf if self.ibound is None else self.ibound + 1, entries)
-
-    def runner(self, deadline: float) -> Runner:
-        """A runner that refuses what is predicted to pass the deadline, and gives up on what does pass it."""
-
-        def watch(share: float) -> None:
-            if share < 1:
-                check_time(deadline + GRACE_SECONDS)
-
-        return Runner(memory=self.memory, max_seconds=max(0.0, deadline - time.monotonic()), progress=watch)
-
-
-def check_time(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise TooLargeError("The time is up.")
 
 
 class Problem:

@@ -6,7 +6,6 @@ fits, and is otherwise treated as seen. With a budget that is large enough, noth
 """
 
 import math
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -15,10 +14,10 @@ import numpy as np
 from uidjax.bounds import route
 from uidjax.bounds.averaging import averaged, conditioned, nested
 from uidjax.bounds.guide import Guide
+from uidjax.bounds.limits import check_time
 from uidjax.bounds.maximising import grouped, maximised
-from uidjax.bounds.pieces import Budget, Piece, Pieces, Shifting, Style, X
+from uidjax.bounds.pieces import Budget, Piece, Pieces, Shifting, Style
 from uidjax.collector import collector_paused
-from uidjax.errors import TooLargeError
 from uidjax.model.network import Network, Tables
 from uidjax.plan.knowledge import Knowledge, soonest_evidence
 from uidjax.plan.sdag import Branch, SDag, build_sdag
@@ -26,6 +25,9 @@ from uidjax.plan.steps import SUM_PRODUCT, Plan
 from uidjax.strategy.histories import random_ancestors
 
 MOST_SEARCHED_DECISIONS = 12
+PLAIN = Style()
+MANY_PIECES = 64
+STRIDE = 4
 
 
 def relaxed_plan(network: Network, ibound: int) -> tuple[Plan, Tables]:
@@ -62,7 +64,7 @@ class Relaxation:
         budget: Budget,
         guide: Guide,
         *,
-        style: Style = Style(),  # noqa: B008 - immutable
+        style: Style = PLAIN,
         shifting: Shifting = "matched",
         deadline: float = math.inf,
     ) -> None:
@@ -99,7 +101,9 @@ class Relaxation:
             options = []
             for branch in branches:
                 rewards = [joining.get(decision, ()) for decision in branch.decisions]
-                fresh = {node: None for each in rewards for causes, node in each if causes | branch.after == branch.after}
+                fresh = {
+                    node: None for each in rewards for causes, node in each if causes | branch.after == branch.after
+                }
                 future = futures.pop(branch.after) if self._is_single else futures[branch.after]
                 options.append(self._back_along(branch, [*future, *map(self.pieces.reward, fresh)], knowledge))
             futures[junction] = self._merge(options, knowledge) if len(options) > 1 else options[0] if options else []
@@ -121,9 +125,9 @@ class Relaxation:
     def _back_along(self, branch: Branch, future: list[Piece], knowledge: Knowledge) -> list[Piece]:
         network, own = self.network, branch.after ^ branch.before
         causes, decisions = network.causes, network.decision_set
-        touched, untouched = [], []
+        touched, untouched = list[Piece](), list[Piece]()
         for piece in future:
-            (touched if any([causes[variable] & own for variable in piece.scope]) else untouched).append(piece)
+            (touched if any(causes[variable] & own for variable in piece.scope) else untouched).append(piece)
         # In a loose stretch, whatever might be seen on the way is as good as chosen.
         early = route.seen_early(network.timing, branch) if self._is_single else []
         chosen = {variable for variable in random_ancestors(network, early) if causes[variable] & own}
@@ -131,9 +135,7 @@ class Relaxation:
         def is_due(variable: int) -> bool:
             if variable in decisions or variable in chosen:
                 return False
-            if X("EAGER", 1) and not early and not knowledge.informs(variable):
-                return True
-            return bool(causes[variable] & own)
+            return bool(causes[variable] & own) or not (early or knowledge.informs(variable))
 
         pieces = averaged(self.pieces, touched, is_due, self._check_time)
         for variable in [*sorted(chosen, reverse=True), *reversed(branch.decisions)]:
@@ -162,7 +164,7 @@ class Relaxation:
                 piece = differing.pop()
                 if algebra.fits(piece.scope | {fork}):
                     step = algebra.build.step(SUM_PRODUCT, [piece.step, algebra.build.input(key, (fork,))])
-                    rivals.append(Piece(step, {**piece.pulls, fork: piece.strength}, piece.sources))
+                    rivals.append(Piece(step, {**piece.pulls, fork: piece.strength}))
                 else:
                     differing += algebra.split(piece, min(piece.scope, key=piece.pulls.__getitem__))
         return common + maximised(algebra, grouped(algebra, rivals), fork)
@@ -171,15 +173,14 @@ class Relaxation:
         """Averages over everything. Many pieces share the work, each joining when the others have come back to it."""
         waiting, rolled = sorted(pieces, key=_latest), list[Piece]()
         while waiting:
-            count = len(waiting) if len(waiting) <= 64 else 4
+            count = len(waiting) if len(waiting) <= MANY_PIECES else STRIDE
             rolled += waiting[-count:]
             del waiting[-count:]
             rolled = averaged(self.pieces, rolled, _after(_latest(waiting[-1]) if waiting else -1), self._check_time)
         return nested(self.pieces, rolled)
 
     def _check_time(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise TooLargeError("There is no time left to plan the relaxation.")
+        check_time(self._deadline)
 
 
 def _latest(piece: Piece) -> int:

@@ -3,19 +3,16 @@
 import contextlib
 import itertools
 import math
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from uidjax.bounds import tree
 from uidjax.bounds.confidence import Tally
 from uidjax.bounds.fitting import Scores
-from uidjax.bounds.pieces import X
+from uidjax.bounds.limits import Limits
 from uidjax.bounds.player import Player
-from uidjax.bounds.problem import Limits, Problem, Table
+from uidjax.bounds.problem import Problem, Table
 from uidjax.bounds.script import Script
 from uidjax.bounds.simulation import simulated
 from uidjax.bounds.standing import Standing
@@ -27,12 +24,14 @@ SECONDS_PER_PASS = 1.5e-9
 """For one history's particle and one unit of a stage's cost, until a trial has measured it."""
 TRIAL_SHARE = 0.35
 FEWEST_TREES, MOST_TREES = 300, 4000
+PARTICLES = (256, 64)
+RIVALS = 2
+"""How many options of each decision a tree expects to follow, where a relaxation rules out the others."""
+MOST_LEAVES = 2**16
 PRECISION = 0.004
 """The share of the MEU that may be lost to the outcomes that no tree has shown."""
-ENOUGH = 0.02
-"""Sampling stops once its margin is this share of the interval,"""
 NEGLIGIBLE = 5e-4
-"""or this share of the MEU."""
+"""Sampling stops once its margin is this share of the MEU."""
 
 
 class Regrets(NamedTuple):
@@ -104,7 +103,6 @@ class Sampler:
                 yield
                 if tally.count >= FEWEST_TREES and self._is_precise(tally, risk):
                     return
-        if X("DEBUG"): print("final", tally, file=sys.stderr)
 
     def _kinds(self, regrets: Regrets) -> Iterator[tuple[Regrets, Script, int, float | None]]:
         script = Script(self.problem, regrets.tables)
@@ -112,12 +110,12 @@ class Sampler:
             # With one draw and one particle the tree foresees everything, so no other order could do better in it.
             yield regrets, script, 1, None
             return
-        leaves = sum([math.log2(stage.options) for stage in script.stages])
-        for particles in X("PS", (32, 128)) if script.has_hidden else (1,):
-            if regrets.is_relaxed:
-                yield regrets, script, particles, X("RIV", 2)
-            elif leaves < 20:
-                yield regrets, script, particles, math.inf
+        counts = PARTICLES if script.has_hidden else (1,)
+        if regrets.is_relaxed:
+            yield from ((regrets, script, particles, RIVALS) for particles in counts)
+        elif sum([math.log2(stage.options) for stage in script.stages]) <= math.log2(MOST_LEAVES):
+            # Shortfalls say nothing of the future, so no option can be cut off.
+            yield regrets, script, counts[0], math.inf
 
     def _trial(
         self,
@@ -132,9 +130,11 @@ class Sampler:
         """Grows a few trees of the size that suits `seconds`, and forecasts the bound that they would give."""
         lower, stages = self.standing.likely[0], player.script.stages
         unseen = -math.log(risk) * (regrets.ceiling - lower) / (PRECISION * abs(lower) or 1)
-        count = min(max(unseen, FEWEST_TREES), MOST_TREES) * X("TREES", 1)
+        count = min(max(unseen, FEWEST_TREES), MOST_TREES)
         cost = seconds / count / self._seconds_per_pass / player.particles
-        most_nodes = self._entries // (player.particles * (2 + player.script.slot_count // 4) + player.script.most_draws)
+        most_nodes = self._entries // (
+            player.particles * (2 + player.script.slot_count // 4) + player.script.most_draws
+        )
         shape = tree.shape_within(stages, cost, rivals, max(1, most_nodes))
         tally, started = Tally(0.0), time.monotonic()
         with contextlib.closing(tree.least_regrets(player, shape, next(self._seeds), deadline)) as batches:
@@ -148,9 +148,9 @@ class Sampler:
         passes = sum([nodes * stage.cost for nodes, stage in zip(tree.nodes_of(stages, shape), stages)])
         self._seconds_per_pass = each / (passes * player.particles)
         forecast = regrets.ceiling - tally.lower(risk, max(1, int(seconds / each)))
-        if X("DEBUG"): print("trial", regrets.ceiling, len(regrets.tables), player.particles, shape, tally, f"{regrets.ceiling-tally.mean:.3f} {forecast:.3f} {each:.4f} {self._seconds_per_pass:.2g}", file=sys.stderr)
         return _Trial(forecast, regrets.ceiling, player, shape)
 
     def _is_precise(self, tally: Tally, risk: float) -> bool:
         lower, upper = self.standing.likely
-        return tally.mean - tally.lower(risk) <= max(ENOUGH * (upper - lower), NEGLIGIBLE * min(abs(lower), abs(upper)))
+        size = min(abs(lower), abs(upper)) or upper - lower
+        return tally.mean - tally.lower(risk) <= NEGLIGIBLE * size

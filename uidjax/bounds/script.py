@@ -101,8 +101,8 @@ def _drafts(problem: Problem, payoffs: Sequence[Table], scores: Mapping[int, Seq
     moves: list[tuple[list[int], int | None]] = []
     seen = list(problem.path.first_observations)
     for branch in branches_of(problem.path):
-        for decision in (decision for decision in branch.decisions if network.sizes[decision] > 1):
-            moves.append((seen, decision))
+        for own in (decision for decision in branch.decisions if network.sizes[decision] > 1):
+            moves.append((seen, own))
             seen = []
         seen += branch.observations
     moves.append((seen, None))
@@ -118,7 +118,7 @@ def _drafts(problem: Problem, payoffs: Sequence[Table], scores: Mapping[int, Seq
         if variable not in waits:
             earliest[variable] = max([earliest[parent] for parent in network.axes[variable]])
 
-    drafts = [_Draft([], [], [] if scores is None else list(scores.get(d, ())), d) for _, d in moves]  # type: ignore[arg-type]
+    drafts = [_Draft([], [], list(scores.get(d, ())) if scores and d is not None else [], d) for _, d in moves]
     for axes, values in payoffs:
         index = max([earliest[variable] for variable in axes], default=0)
         decision = moves[index - 1][1]

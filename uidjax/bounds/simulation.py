@@ -1,18 +1,16 @@
 """A strategy's total utility in fresh, independent plays."""
 
-from collections.abc import Iterator
 
 import numpy as np
 
 from uidjax.bounds.fitting import Scores
-from uidjax.bounds.player import Player, batches
-from uidjax.bounds.problem import Problem, check_time
+from uidjax.bounds.limits import check_time
+from uidjax.bounds.player import Batches, Player, batches
+from uidjax.bounds.problem import Problem
 from uidjax.bounds.script import Script
 
 
-def simulated(
-    problem: Problem, scores: Scores, entries: int, seed: tuple[int, ...], deadline: float
-) -> Iterator[np.ndarray]:
+def simulated(problem: Problem, scores: Scores, entries: int, seed: tuple[int, ...], deadline: float) -> Batches:
     """Batches of total utilities, until the deadline."""
     player = Player(Script(problem, problem.rewards, scores), 1, entries)
 

@@ -1,35 +1,11 @@
-"""The best that is known so far, and the clock. Whatever is reported to it, its intervals only narrow."""
+"""The best that is known so far. Whatever is reported to it, its intervals only narrow."""
 
-import importlib
-import time
-from collections.abc import Callable
-
+from uidjax.bounds.limits import Clock
 from uidjax.bounds.result import Bounds, Moment, Sampled
 from uidjax.strategy import Strategy
 
-CLOSED = 1e-13
+CLOSED = 1e-11
 """An interval narrower than this share of its ends is rounding."""
-
-
-class Clock:
-    """Counts seconds from its start, leaving out the time that libraries take to load."""
-
-    def __init__(self) -> None:
-        self.started = time.monotonic()
-
-    def at(self, seconds: float) -> float:
-        """The `time.monotonic()` value at which the clock will show this."""
-        return self.started + seconds
-
-    @property
-    def seconds(self) -> float:
-        return time.monotonic() - self.started
-
-    def load_jax(self) -> None:
-        before = time.monotonic()
-        importlib.import_module("optax")
-        importlib.import_module("jax").devices()
-        self.started += time.monotonic() - before
 
 
 class Standing:
@@ -63,9 +39,9 @@ class Standing:
         if upper < self.upper:
             self.upper, self.method = max(upper, self.lower), method
 
-    def guarantee(self, lower: float, strategy: Callable[[], Strategy]) -> None:
+    def guarantee(self, lower: float, strategy: Strategy) -> None:
         if lower > self.lower:
-            self.lower, self._certain_strategy = min(lower, self.upper), strategy()
+            self.lower, self._certain_strategy = min(lower, self.upper), strategy
             if self._sampled is None or lower >= self._sampled[0]:
                 self._strategy, self._estimate = self._certain_strategy, None
 

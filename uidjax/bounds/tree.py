@@ -6,13 +6,13 @@ each belief by particles. Any fixed strategy's regret on it is unbiased, so the 
 Cutting a branch off forgives the regrets below it, which errs on the same side and leaves the relaxation's value there.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from uidjax.bounds.player import Played, Player, batches
-from uidjax.bounds.problem import check_time
+from uidjax.bounds.limits import check_time
+from uidjax.bounds.player import Batches, Played, Player, batches
 from uidjax.bounds.script import Stage
 
 CALLS_PER_LEVEL = 6
@@ -66,7 +66,7 @@ def shape_within(stages: Sequence[Stage], cost: float, rivals: float | None, mos
     return Shape(tuple(widths), beam)
 
 
-def least_regrets(player: Player, shape: Shape, seed: tuple[int, ...], deadline: float) -> Iterator[np.ndarray]:
+def least_regrets(player: Player, shape: Shape, seed: tuple[int, ...], deadline: float) -> Batches:
     """Batches of independent trees' least regrets, until the deadline."""
     trees = max(1, CALLS_PER_LEVEL * player.histories // max(nodes_of(player.script.stages, shape)))
     return batches(lambda rng: _solved(player, shape, trees, rng, deadline), seed)
@@ -76,7 +76,7 @@ def _solved(player: Player, shape: Shape, trees: int, rng: np.random.Generator, 
     stages = player.script.stages
     # Histories that differ only in their options are of one scenario, and share their random numbers.
     states, scenarios, spent = player.start(trees), np.arange(trees), np.zeros(trees)
-    levels = []
+    levels: list[tuple[np.ndarray, np.ndarray, int]] = []
     for stage, width in zip(stages, shape.widths):
         uniforms = _stratified(rng, stage.draws, scenarios.max() + 1, width)
         parents = np.arange(len(scenarios)).repeat(width)

@@ -28,7 +28,9 @@ SOURCES = {"trivial": "each utility's best entry", "relaxation": "the relaxation
     "--method", type=click.Choice(["auto", "mcdag"], False), default="auto", show_default=True,
     help="auto solves exactly if that fits, and otherwise relaxes and samples. mcdag uses weighted mini-buckets.",
 )  # fmt: skip
-@click.option("--ibound", type=int, metavar="N", help="Let a step span at most N + 1 variables.  [default for mcdag: 10]")
+@click.option(
+    "--ibound", type=int, metavar="N", help="Let a step span at most N + 1 variables.  [default for mcdag: 10]"
+)
 @click.option("--time", type=float, metavar="S", help="Seconds to spend.  [default: 30, or for mcdag one untuned pass]")
 @memory_option
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random numbers.")
