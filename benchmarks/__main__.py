@@ -11,9 +11,9 @@ def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, lis
     folder: list[object] = ["--models", models]
     return {
         "exact": [
-            ["exact", "--models", models / "benchmark", "--known", "--seconds", 30, *rival],
+            ["exact", "--models", models / "benchmark", "--known", "--seconds", 20, *rival],
             ["headline", "--images", images],
-            ["exact", "--seconds", 30, "--output", "build/generated.json", "--solvers", "uidjax", "numpy"],
+            ["exact", "--seconds", 20, "--output", "build/generated.json", "--solvers", "uidjax", "numpy"],
         ],
         "scaling": [["scaling"]],
         "kernels": [["kernels"]],

@@ -3,10 +3,10 @@ import time
 import numpy as np
 import pytest
 
-from uidjax.bounds.adjoint import gradient_plan
 from uidjax.bounds.tuning import minimise
 from uidjax.engine.executor import evaluate
 from uidjax.engine.runner import Runner
+from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Op
 
 SIZES = [2, 3, 4]

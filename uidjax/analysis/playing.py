@@ -10,7 +10,6 @@ import numpy as np
 
 from uidjax.analysis.common import Evidence, Memory, Seconds, listed, meu_of, shortfall
 from uidjax.analysis.results import Evaluation, Posteriors, Shares
-from uidjax.bounds.adjoint import gradient_plan
 from uidjax.compiling.following import AnyStrategy, Following, Route
 from uidjax.compiling.imposing import Policy, impose
 from uidjax.engine.runner import HOUR, Runner
@@ -19,6 +18,7 @@ from uidjax.model import Diagram, utility
 from uidjax.model.evidence import Conditioned, unused_name
 from uidjax.model.network import Network, Tables, network_of, tables_of
 from uidjax.model.shortcuts import with_shortcuts
+from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.steps import INPUT
 from uidjax.solving import prepared, solve_with
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uidjax.bounds.adjoint import gradient_plan
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Tables
+from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.cost import peak_entries
 from uidjax.plan.placement import Target
 from uidjax.plan.rates import XLA_CPU

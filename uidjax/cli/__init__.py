@@ -1,6 +1,9 @@
 """The command line: a thin layer that names files, prints results and turns errors into exit statuses."""
 
+import gc
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -42,6 +45,11 @@ class _Commands(click.Group):
         return getattr(importlib.import_module(f"uidjax.cli.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
 
     def invoke(self, ctx: click.Context) -> Any:
+        # The modules loaded so far stay until the end, and searching them for garbage would slow even the exit.
+        gc.freeze()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A terminal that lacks a name's letters shows their codes.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except UidjaxError as error:

@@ -135,17 +135,16 @@ class Following(Elimination):
 
     def __init__(self, route: Route, effort: Effort | None = None) -> None:
         self.route = route
-        super().__init__(route.network, effort)
+        super().__init__(route.network, effort, sdag=route.sdag)
 
-    def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
-        terms, branch = list(terms), tuple(decisions)
-        for decision in reversed(branch):
-            if bucket := [term for term in terms if decision in term.step.scope]:
-                terms = [term for term in terms if decision not in term.step.scope]
-                value, place = self.terms.best(bucket, [], knowledge), (knowledge.made, branch, decision)
-                policy = self.terms.build.input(place, (*self.route.rules[place].context, decision))
-                terms.append(value._replace(step=self._weighted(value.step, policy, [decision])))
-        return terms
+    def next_decision(self, terms: Sequence[Term], left: Sequence[int]) -> int:
+        # A policy may read the decisions before it.
+        return left[-1]
+
+    def decide(self, bucket: Sequence[Term], decision: int, among: Sequence[int], knowledge: Knowledge) -> Term:
+        value, place = self.terms.best(bucket, [], knowledge), (knowledge.made, tuple(among), decision)
+        policy = self.terms.build.input(place, (*self.route.rules[place].context, decision))
+        return value._replace(step=self._weighted(value.step, policy, [decision]))
 
     def choose(self, rivals: Sequence[Term], knowledge: Knowledge) -> Term:
         place: Place = (knowledge.made, (), None)
@@ -154,10 +153,6 @@ class Following(Elimination):
             self._weighted(rival.step, self.terms.build.input((place, i), context)) for i, rival in enumerate(rivals)
         ]
         return Term(self.terms.contractor.fold(MAX_SUM, steps), rivals[0].absorbed)
-
-    def _eliminate(self) -> Term | None:
-        self.sdag = self.route.sdag
-        return super()._eliminate()
 
     def _weighted(self, value: Step, policy: Step, summed: Iterable[int] = ()) -> Step:
         return self.terms.build.step(SUM_PRODUCT, [value, policy], summed)

@@ -1,6 +1,6 @@
 """The plan for a smooth MEU, in which each maximum is T log(sum(exp(value / T)))."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.knowledge import Knowledge
@@ -17,16 +17,9 @@ SOFT_MAXIMUM = Op("logaddexp", "logaddexp")
 class Smoothing(Elimination):
     """A term is a value times the mass of its evidence. The mass is divided out, so that T is in units of utility."""
 
-    def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
-        terms, left = list(terms), set(decisions)
-        while left:
-            decision = min(left, key=lambda candidate: self._span_size(terms, candidate))
-            left.remove(decision)
-            if bucket := [term for term in terms if decision in term.step.scope]:
-                terms = [term for term in terms if decision not in term.step.scope]
-                value = self.terms.best(bucket, [], knowledge)
-                terms.append(self._softened([value.step], [decision], value.absorbed, knowledge))
-        return terms
+    def decide(self, bucket: Sequence[Term], decision: int, among: Sequence[int], knowledge: Knowledge) -> Term:
+        value = self.terms.best(bucket, [], knowledge)
+        return self._softened([value.step], [decision], value.absorbed, knowledge)
 
     def choose(self, rivals: Sequence[Term], knowledge: Knowledge) -> Term:
         return self._softened([rival.step for rival in rivals], [], rivals[0].absorbed, knowledge)

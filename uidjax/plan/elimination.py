@@ -1,13 +1,13 @@
 """Variable elimination over the S-DAG, from the last decisions back to the first."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from uidjax.model.network import Network
 from uidjax.model.timing import union
 from uidjax.plan.contraction import Effort
 from uidjax.plan.knowledge import Knowledge
-from uidjax.plan.sdag import Branch, build_sdag
+from uidjax.plan.sdag import Branch, SDag, build_sdag
 from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, Plan
 from uidjax.plan.terms import MANY_TERMS, Term, Terms, joint_mass
 
@@ -20,10 +20,12 @@ class Elimination:
     Rewards stay separate terms for as long as they can, and a term is touched only by decisions that influence it.
     """
 
-    def __init__(self, network: Network, effort: Effort | None = None, terms: Terms | None = None) -> None:
+    def __init__(
+        self, network: Network, effort: Effort | None = None, terms: Terms | None = None, sdag: SDag | None = None
+    ) -> None:
         self.network = network
         self.terms = terms or Terms(network, effort)
-        self.sdag = build_sdag(network.names, network.timing)
+        self.sdag = sdag or build_sdag(network.names, network.timing)
         self.stakes: dict[Branch, list[Term]] = {}
         """For each branch, the terms that its decisions influence, given what is known before them."""
         self.rivals: dict[int, list[Term]] = {}
@@ -41,16 +43,29 @@ class Elimination:
         is_small = sum([step.size for step in first]) <= MOST_KEPT_ENTRIES
         return self.terms.build.plan(self.total.step, *(first if keep_first and is_small else []))
 
-    def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
-        """Eliminates decisions between which nothing is seen, in the order that keeps the tables smallest."""
-        terms, left = list(terms), set(decisions)
+    def maximise(self, terms: Sequence[Term], decisions: Sequence[int], knowledge: Knowledge) -> list[Term]:
+        """Eliminates decisions between which nothing is seen."""
+        terms, left = list(terms), list(decisions)
         while left:
-            decision = min(left, key=lambda d: self._span_size(terms, d)) if len(left) > 1 else min(left)
+            decision = self.next_decision(terms, left) if len(left) > 1 else left[0]
             left.remove(decision)
             if bucket := [term for term in terms if decision in term.step.scope]:
                 terms = [term for term in terms if decision not in term.step.scope]
-                terms.append(self.terms.best(bucket, [decision], knowledge))
+                terms.append(self.decide(bucket, decision, decisions, knowledge))
         return terms
+
+    def next_decision(self, terms: Sequence[Term], left: Sequence[int]) -> int:
+        """The decision to eliminate first: the one with the smallest table."""
+
+        def span_size(decision: int) -> int:
+            scopes = [term.step.scope for term in terms if decision in term.step.scope]
+            return self.terms.build.size(frozenset().union(*scopes))
+
+        return min(left, key=span_size)
+
+    def decide(self, bucket: Sequence[Term], decision: int, among: Sequence[int], knowledge: Knowledge) -> Term:
+        """The value of the terms that hold a decision, once it is made. `among` are the decisions of its branch."""
+        return self.terms.best(bucket, [decision], knowledge)
 
     def choose(self, rivals: Sequence[Term], knowledge: Knowledge) -> Term:
         """The best of the branches' values, which share one mass."""
@@ -124,7 +139,3 @@ class Elimination:
             for terms in differing
         ]
         return [*common, self.choose(rivals, knowledge)]
-
-    def _span_size(self, terms: Sequence[Term], decision: int) -> tuple[int, int]:
-        span = frozenset().union(*[term.step.scope for term in terms if decision in term.step.scope])
-        return self.terms.build.size(span), decision
