@@ -36,7 +36,9 @@ VARIATIONS: tuple[dict[str, float], ...] = (
     {"reserve": 0.5},
     {"nesting": 0},
 )
-LEAST_ROUNDS = 12
+TUNING_GAIN = 0.2
+"""Descent seldom closes more than this share of the gap."""
+LEAST_ROUNDS = 6
 RUNS_PER_ROUND = 3
 """A round of descent takes about as long as this many runs of the plan."""
 RATE = 0.2
@@ -70,6 +72,8 @@ class Ladder:
         self.rungs: list[Rung] = []
         self._top: Rung | None = None
         self._most_entries = max(4, limits.entries // TABLES_IN_MEMORY)
+        largest = sorted(problem.network.sizes, reverse=True)
+        self._widest = math.inf if limits.ibound is None else math.prod(largest[: min(limits.ibound, 64) + 1])
         self._rivals = list(RIVALS[1:])
         self._variations = list(VARIATIONS)
 
@@ -93,12 +97,13 @@ class Ladder:
         ]
         return min(fitting, key=lambda rung: rung.value, default=None)
 
-    def climb(self, deadline: float) -> Iterator[float]:
-        """Upper bounds by every means that is predicted to end in time."""
+    def climb(self, deadline: float, lower: float) -> Iterator[float]:
+        """Upper bounds by every means that is predicted to end in time. The MEU is thought to be at least `lower`."""
         yield from self.grow(deadline)
-        yield from self.vary((time.monotonic() + deadline) / 2)
+        halfway = (time.monotonic() + deadline) / 2
+        yield from self.vary(halfway if self._tunable(deadline - halfway, lower) else deadline)
         with contextlib.suppress(TooLargeError):
-            yield from self.tune(deadline)
+            yield from self.tune(deadline, lower)
 
     def grow(self, deadline: float, most_entries: float = math.inf) -> Iterator[float]:
         """Larger tables, for as long as they fit."""
@@ -112,21 +117,48 @@ class Ladder:
             room = SAFE_SHARE * (deadline - time.monotonic() - top.planning_seconds) / top.seconds_for_entries
             # A last rung that takes all the time is worth more than two that share it.
             entries = int(min(most_entries, top.entries * (room if room < GROWTH else min(GROWTH, room / 6))))
+            if self._widest <= top.entries * min(room * GROWTH, GROWTH**2):
+                # Few steps will be as large as the i-bound allows, so it can be the only limit.
+                entries = int(most_entries)
             while self._top is top:
                 if entries < LEAST_GROWTH * top.entries or not self._has_time_for(1, deadline):
                     return
                 with contextlib.suppress(TooLargeError):
                     yield self._try(entries, top.relaxation.pieces.style, deadline)
-                entries = entries * 2 // 3
+                entries = min(entries, top.entries * GROWTH) * 2 // 3
 
     def vary(self, deadline: float) -> Iterator[float]:
         """Changes one rule of thumb after another, once the tables are as large as they may be."""
         while self._variations and (top := self._top) and not self.is_exact and not self.can_grow:
-            if not self._has_time_for(2, deadline):
+            if not self._has_time_for(1, deadline):
                 return
             with contextlib.suppress(TooLargeError):
                 style = top.relaxation.pieces.style._replace(**self._variations.pop(0))  # type: ignore[arg-type]
                 yield self._try(top.entries, style, deadline)
+
+    def tune(self, deadline: float, lower: float = -math.inf) -> Iterator[float]:
+        """Gradient descent on the shifts."""
+        rung = self._tunable(deadline - time.monotonic(), lower)
+        if rung is None:
+            return
+        if not rung.is_free:
+            # The guesses are computed once, to start from. Without them the plan is half as long.
+            guesses = rung.relaxation.pieces.shifts
+            free = self._relaxation(rung.entries, rung.relaxation.pieces.style, "free", deadline)
+            inputs = {**self.problem.tables, **free.pieces.inputs}
+            for key, guess in zip(guesses, self._tables(rung, [shift.guess for shift in guesses.values()], deadline)):
+                inputs[key] = guess.values.ravel()
+            rung.relaxation, rung.inputs, rung.is_free = free, inputs, True
+        plan, keys, runner = rung.relaxation.plan(), list(rung.relaxation.pieces.shifts), self.limits.runner(deadline)
+        rates = {key: RATE * shift.scale for key, shift in rung.relaxation.pieces.shifts.items()}
+        values: list[float] = []
+        for value, shifts in minimise(plan, rung.inputs, keys, runner=runner, deadline=deadline, rate=rates):
+            rung.value, rung.inputs = self.problem.offset + value, {**rung.inputs, **shifts}
+            yield rung.value
+            values.append(rung.value)
+            if len(values) > LEAST_ROUNDS and values[-LEAST_ROUNDS] - values[-1] < SETTLED * (values[0] - values[-1]):
+                break
+        rung.is_settled = bool(values) and deadline - time.monotonic() > 2 * RUNS_PER_ROUND * rung.seconds + 0.1
 
     def stakes(self, rung: Rung, deadline: float) -> dict[int, list[Stake]]:
         pairs = [(decision, piece) for decision, pieces in rung.relaxation.stakes.items() for piece in pieces]
@@ -174,25 +206,9 @@ class Ladder:
         results = self.limits.runner(deadline).run(rung.relaxation.pieces.build.plan(*steps), rung.inputs)
         return [Table(tuple(sorted(step.scope)), values) for step, values in zip(steps, results)]
 
-    def tune(self, deadline: float) -> Iterator[float]:
-        rung = self.best((deadline - time.monotonic()) / (LEAST_ROUNDS * RUNS_PER_ROUND))
-        if rung is None or rung.is_settled or self.is_exact or not rung.relaxation.pieces.shifts:
-            return
-        if not rung.is_free:
-            # The guesses are computed once, to start from. Without them the plan is half as long.
-            guesses = rung.relaxation.pieces.shifts
-            free = self._relaxation(rung.entries, rung.relaxation.pieces.style, "free", deadline)
-            inputs = {**self.problem.tables, **free.pieces.inputs}
-            for key, guess in zip(guesses, self._tables(rung, [shift.guess for shift in guesses.values()], deadline)):
-                inputs[key] = guess.values.ravel()
-            rung.relaxation, rung.inputs, rung.is_free = free, inputs, True
-        plan, keys, runner = rung.relaxation.plan(), list(rung.relaxation.pieces.shifts), self.limits.runner(deadline)
-        rates = {key: RATE * shift.scale for key, shift in rung.relaxation.pieces.shifts.items()}
-        values: list[float] = []
-        for value, shifts in minimise(plan, rung.inputs, keys, runner=runner, deadline=deadline, rate=rates):
-            rung.value, rung.inputs = self.problem.offset + value, {**rung.inputs, **shifts}
-            yield rung.value
-            values.append(rung.value)
-            if len(values) > LEAST_ROUNDS and values[-LEAST_ROUNDS] - values[-1] < SETTLED * (values[0] - values[-1]):
-                break
-        rung.is_settled = bool(values) and deadline - time.monotonic() > 2 * RUNS_PER_ROUND * rung.seconds + 0.1
+    def _tunable(self, seconds: float, lower: float) -> Rung | None:
+        """The best rung on which descent can get somewhere in this time, if that could overtake all the others."""
+        rung, best = self.best(seconds / (LEAST_ROUNDS * RUNS_PER_ROUND)), self.best()
+        if rung is None or best is None or rung.is_settled or self.is_exact or not rung.relaxation.pieces.shifts:
+            return None
+        return rung if rung.value - best.value <= TUNING_GAIN * (rung.value - lower) else None

@@ -17,6 +17,7 @@ from uidjax.bounds.ladder import Ladder
 from uidjax.bounds.limits import Clock, Limits
 from uidjax.bounds.policies import ScoredPolicies, ScoredStrategy
 from uidjax.bounds.problem import Problem
+from uidjax.bounds.relaxation import MOST_SEARCHED_DECISIONS
 from uidjax.bounds.standing import Standing
 from uidjax.errors import TooLargeError
 from uidjax.model.network import tables_of
@@ -106,6 +107,8 @@ class Search:
 
     def _exactly(self, seconds: float) -> Work:
         problem, planned_by = self.problem, self.clock.at(PLANNING_SHARE * seconds)
+        if problem.looseness > MOST_SEARCHED_DECISIONS:
+            yield from self._first_look(planned_by)
         if problem.sdag(planned_by) is None:
             return
         network, tables = with_shortcuts(problem.original, tables_of(problem.diagram))
@@ -170,7 +173,7 @@ class Search:
             yield from self._capped(self._coarse.grow(time.monotonic() + fifth))
             if self._fine is None and (sdag := self.problem.sdag(deadline - 2 * fifth)):
                 self._fine = Ladder(self.problem, sdag, self.limits)
-        yield from self._capped((self._fine or self._coarse).climb(deadline))
+        yield from self._capped((self._fine or self._coarse).climb(deadline, self.standing.likely[0]))
 
     def _capped(self, uppers: Iterator[float]) -> Work:
         for upper in uppers:

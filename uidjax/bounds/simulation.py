@@ -1,6 +1,5 @@
 """A strategy's total utility in fresh, independent plays."""
 
-
 import numpy as np
 
 from uidjax.bounds.fitting import Scores
