@@ -28,6 +28,8 @@ MOST_SEARCHED_DECISIONS = 12
 PLAIN = Style()
 MANY_PIECES = 64
 STRIDE = 4
+MOST_ROLLED = 40
+"""More pieces than this are added up in groups, which loses a little and saves most of the steps."""
 
 
 def relaxed_plan(network: Network, ibound: int) -> tuple[Plan, Tables]:
@@ -176,6 +178,8 @@ class Relaxation:
             count = len(waiting) if len(waiting) <= MANY_PIECES else STRIDE
             rolled += waiting[-count:]
             del waiting[-count:]
+            if waiting and len(rolled) > MOST_ROLLED:
+                rolled = grouped(self.pieces, rolled)
             rolled = averaged(self.pieces, rolled, _after(_latest(waiting[-1]) if waiting else -1), self._check_time)
         return nested(self.pieces, rolled)
 
