@@ -1,5 +1,6 @@
 import json
 import math
+import time
 from itertools import pairwise
 
 import pytest
@@ -125,9 +126,20 @@ def test_the_command_prints_json_and_saves_the_strategy_and_the_plot(tmp_path):
     assert "<svg" in (tmp_path / "p.svg").read_text()
 
 
-def test_ctrl_c_prints_the_best_so_far(monkeypatch):
-    def interrupt(*_):
+class Interrupting:
+    def __del__(self):
         raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("is_swallowed", [False, True])
+def test_ctrl_c_prints_the_best_so_far(is_swallowed, monkeypatch):
+    def interrupt(*_):
+        if not is_swallowed:
+            raise KeyboardInterrupt
+        Interrupting()
+        for _ in range(1000):
+            time.sleep(0.01)
+            yield
 
     monkeypatch.setattr(sampling.Sampler, "simulate", interrupt)
     done = CliRunner().invoke(main, ["bound", "used-car", "--ibound", "1", "--json"])

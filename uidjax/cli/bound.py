@@ -1,8 +1,10 @@
 """The `bound` command."""
 
+import _thread
 import decimal
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from uidjax.bounds import Bounds
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+REPEAT_SECONDS = 0.02
 SOURCES = {"trivial": "each utility's best entry", "relaxation": "the relaxation", "mcdag": "mini-buckets"}
 
 
@@ -64,7 +67,7 @@ def bound(
 
         picture_extension(plot_file)
     best, is_interrupted = None, False
-    with opened(model, order) as diagram, _live() as show:
+    with opened(model, order) as diagram, _live() as show, _persistent_interrupts():
         try:
             for best in narrowing(diagram, evidence=findings(diagram, evidence), **options):
                 show(best)
@@ -88,6 +91,24 @@ def bound(
     if is_interrupted:
         click.echo("Interrupted. This is the best so far.", err=True)
         sys.exit(INTERRUPTED)
+
+
+@contextmanager
+def _persistent_interrupts() -> Iterator[None]:
+    """Repeats a Ctrl-C that lands in JAX's hook for garbage collection, where Python would print it and carry on."""
+    usual = sys.unraisablehook
+
+    def hook(unraisable: Any) -> None:
+        if unraisable.exc_type is KeyboardInterrupt:
+            threading.Timer(REPEAT_SECONDS, _thread.interrupt_main).start()
+        else:
+            usual(unraisable)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
 
 
 @contextmanager
