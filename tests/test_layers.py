@@ -3,10 +3,28 @@ from pathlib import Path
 
 import uidjax
 
-LAYERS = (
-    "errors collector display units model formats examples files plan generate engine strategy solving forecasting "
-    "bounds compiling analysis pictures cli __main__"
-).split()
+LAYERS = [
+    "errors",
+    "collector",
+    "display",
+    "units",
+    "model",
+    "formats",
+    "examples",
+    "files",
+    "plan",
+    "generate",
+    "engine",
+    "strategy",
+    "solving",
+    "forecasting",
+    "bounds",
+    "compiling",
+    "analysis",
+    "pictures",
+    "cli",
+    "__main__",
+]
 
 
 def imported_layers(path):

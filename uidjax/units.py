@@ -1,4 +1,4 @@
-"""Amounts of memory and time, as people write and read them."""
+"""Amounts of memory and time, and intervals, as people write and read them."""
 
 import math
 import re
@@ -46,3 +46,17 @@ def format_seconds(seconds: float) -> str:
             return f"{float(f'{seconds / length:.2g}'):g} {name}"
     rounded = float(f"{seconds:.2g}")
     return f"{rounded:g} second{'' if rounded == 1 else 's'}"
+
+
+def format_interval(lower: float, upper: float) -> str:
+    """Rounded outwards, with enough digits to show the width.
+
+    >>> format_interval(1.23456789, 2.3456789), format_interval(1e8 + 0.125, 1e8 + 1.5)
+    ('1.2345 to 2.3457', '100000000.12 to 100000001.5')
+    """
+    import decimal
+
+    ends = [decimal.Decimal(f"{end:.13g}") for end in (lower, upper)]
+    digits = max(5, max(end.adjusted() for end in ends) - (ends[1] - ends[0]).adjusted() + 3)
+    contexts = [decimal.Context(digits, way) for way in (decimal.ROUND_FLOOR, decimal.ROUND_CEILING)]
+    return " to ".join(f"{float(context.plus(end)):.13g}" for context, end in zip(contexts, ends))

@@ -7,11 +7,11 @@ import numpy as np
 
 from tests import reference
 from tests.diagrams import random_diagram
-from uidjax.bounds.fitting import fitted
-from uidjax.bounds.ladder import Ladder
 from uidjax.bounds.limits import Limits
-from uidjax.bounds.policies import ScoredPolicies, ScoredStrategy
 from uidjax.bounds.problem import Problem
+from uidjax.bounds.relaxing.ladder import Ladder
+from uidjax.bounds.scoring.fitting import fitted
+from uidjax.bounds.scoring.policies import ScoredPolicies, ScoredStrategy
 from uidjax.model import Diagram, chance, decision, observable, utility
 
 YES_NO = ["no", "yes"]

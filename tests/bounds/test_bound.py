@@ -10,7 +10,8 @@ import uidjax
 from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import servers, some_diagram, value_of
-from uidjax.bounds import narrowing, sampling
+from uidjax.bounds import narrowing
+from uidjax.bounds.sampled import sampling
 from uidjax.cli import main
 
 

@@ -9,11 +9,11 @@ from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import first_rung, servers, some_diagram
 from uidjax.bounds import route
-from uidjax.bounds.ladder import RIVALS, VARIATIONS, Ladder
 from uidjax.bounds.limits import Limits
-from uidjax.bounds.pieces import Budget
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.relaxation import Relaxation, relaxed_plan
+from uidjax.bounds.relaxing.ladder import RIVALS, VARIATIONS, Ladder
+from uidjax.bounds.relaxing.pieces import Budget
+from uidjax.bounds.relaxing.relaxation import Relaxation, relaxed_plan
 from uidjax.engine.runner import Runner
 from uidjax.model.network import network_of, tables_of
 

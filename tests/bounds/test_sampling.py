@@ -8,13 +8,13 @@ import uidjax
 from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import first_rung, lottery, scored, servers, some_diagram, value_of
-from uidjax.bounds import sampling, tree
-from uidjax.bounds.confidence import Tally
 from uidjax.bounds.limits import Clock, Limits
-from uidjax.bounds.player import Player
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.script import Script
-from uidjax.bounds.simulation import simulated
+from uidjax.bounds.sampled import sampling, tree
+from uidjax.bounds.sampled.confidence import Tally
+from uidjax.bounds.sampled.player import Player
+from uidjax.bounds.sampled.script import Script
+from uidjax.bounds.sampled.simulation import simulated
 from uidjax.bounds.standing import Standing
 
 DISTRIBUTIONS = {

@@ -8,9 +8,9 @@ import pytest
 import uidjax
 from tests import reference
 from tests.bounds.helpers import scored, servers, some_diagram, value_of
-from uidjax.bounds.evaluation import guaranteed
 from uidjax.bounds.limits import Limits
-from uidjax.bounds.pieces import Budget
+from uidjax.bounds.relaxing.pieces import Budget
+from uidjax.bounds.scoring.evaluation import guaranteed
 
 
 @pytest.mark.parametrize("seed", range(50))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uidjax.bounds.guide import shaped
+from uidjax.bounds.relaxing.guide import shaped
 from uidjax.bounds.route import branches_of, seen_early
 from uidjax.model.network import Network, Tables
 from uidjax.plan.sdag import SDag

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 
-from uidjax.bounds.pieces import Budget
+from uidjax.bounds.relaxing.pieces import Budget
 from uidjax.engine import machine
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError

@@ -10,8 +10,8 @@ import numpy as np
 
 from uidjax.bounds import route
 from uidjax.bounds.blocks import with_merged_blocks
-from uidjax.bounds.guide import Guide, shaped
 from uidjax.bounds.limits import GRACE_SECONDS
+from uidjax.bounds.relaxing.guide import Guide, shaped
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables, network_of, tables_of

@@ -11,13 +11,13 @@ import numpy as np
 
 from uidjax import solving
 from uidjax.bounds import exact
-from uidjax.bounds.evaluation import guaranteed
-from uidjax.bounds.fitting import Scores, Stake, fitted
-from uidjax.bounds.ladder import Ladder
 from uidjax.bounds.limits import Clock, Limits
-from uidjax.bounds.policies import ScoredPolicies, ScoredStrategy
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.relaxation import MOST_SEARCHED_DECISIONS
+from uidjax.bounds.relaxing.ladder import Ladder
+from uidjax.bounds.relaxing.relaxation import MOST_SEARCHED_DECISIONS
+from uidjax.bounds.scoring.evaluation import guaranteed
+from uidjax.bounds.scoring.fitting import Scores, Stake, fitted
+from uidjax.bounds.scoring.policies import ScoredPolicies, ScoredStrategy
 from uidjax.bounds.standing import Standing
 from uidjax.errors import TooLargeError
 from uidjax.model.network import tables_of
@@ -25,7 +25,7 @@ from uidjax.model.shortcuts import with_shortcuts
 from uidjax.strategy import Strategy
 
 if TYPE_CHECKING:
-    from uidjax.bounds.sampling import Sampler
+    from uidjax.bounds.sampled.sampling import Sampler
 
 PLANNING_SHARE = 0.5
 INSTANT_SECONDS = 1.0
@@ -134,7 +134,7 @@ class Search:
 
     def _round(self, deadline: float, *, is_last: bool) -> Work:
         """Early rounds leave out the trees, whose trials and compilation would take most of their time."""
-        from uidjax.bounds.sampling import Regrets
+        from uidjax.bounds.sampled.sampling import Regrets
 
         started = time.monotonic()
 
@@ -162,7 +162,7 @@ class Search:
 
     @cached_property
     def _sampler(self) -> "Sampler":
-        from uidjax.bounds.sampling import Sampler
+        from uidjax.bounds.sampled.sampling import Sampler
 
         return Sampler(self.problem, self.limits, self.standing, self._seed)
 

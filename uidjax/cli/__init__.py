@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from uidjax import __version__
+from uidjax.cli.interrupts import persistent_interrupts
 from uidjax.errors import TooLargeError, UidjaxError
 
 # Each command lives in the module named, which is imported only when the command runs.
@@ -51,7 +52,8 @@ class _Commands(click.Group):
             # A terminal that lacks a name's letters shows their codes.
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
-            return super().invoke(ctx)
+            with persistent_interrupts():
+                return super().invoke(ctx)
         except UidjaxError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(DOES_NOT_FIT if isinstance(error, TooLargeError) else BAD_INPUT)

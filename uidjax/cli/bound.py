@@ -1,10 +1,7 @@
 """The `bound` command."""
 
-import _thread
-import decimal
 import json
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,12 +12,12 @@ import click
 from uidjax import formats
 from uidjax.cli import INTERRUPTED
 from uidjax.cli.options import echo_json, evidence_option, findings, json_option, memory_option, model_argument, opened
+from uidjax.units import format_interval
 
 if TYPE_CHECKING:
     from uidjax.bounds import Bounds
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-REPEAT_SECONDS = 0.02
 SOURCES = {"trivial": "each utility's best entry", "relaxation": "the relaxation", "mcdag": "mini-buckets"}
 
 
@@ -67,7 +64,7 @@ def bound(
 
         picture_extension(plot_file)
     best, is_interrupted = None, False
-    with opened(model, order) as diagram, _live() as show, _persistent_interrupts():
+    with opened(model, order) as diagram, _live() as show:
         try:
             for best in narrowing(diagram, evidence=findings(diagram, evidence), **options):
                 show(best)
@@ -94,24 +91,6 @@ def bound(
 
 
 @contextmanager
-def _persistent_interrupts() -> Iterator[None]:
-    """Repeats a Ctrl-C that lands in JAX's hook for garbage collection, where Python would print it and carry on."""
-    usual = sys.unraisablehook
-
-    def hook(unraisable: Any) -> None:
-        if unraisable.exc_type is KeyboardInterrupt:
-            threading.Timer(REPEAT_SECONDS, _thread.interrupt_main).start()
-        else:
-            usual(unraisable)
-
-    sys.unraisablehook = hook
-    try:
-        yield
-    finally:
-        sys.unraisablehook = usual
-
-
-@contextmanager
 def _live() -> Iterator[Callable[["Bounds"], None]]:
     """A function that shows the latest bounds in a terminal, and does nothing elsewhere."""
     if not sys.stderr.isatty():
@@ -130,21 +109,11 @@ def _summary(bounds: "Bounds") -> str:
         return f"Maximum expected utility: {bounds.upper:.12g} (exact)"
     lines = [
         f"Maximum expected utility, after {bounds.seconds:.1f} s (upper bound from {SOURCES[bounds.method]}):",
-        f"  for certain: {_interval(bounds.lower, bounds.upper)} (gap {bounds.gap:.2%})",
+        f"  for certain: {format_interval(bounds.lower, bounds.upper)} (gap {bounds.gap:.2%})",
     ]
     if sampled := bounds.sampled:
         sure = f"{100 * sampled.confidence:.10g}%"
-        lines.append(f"  with {sure} confidence: {_interval(sampled.lower, sampled.upper)} (gap {sampled.gap:.2%})")
+        lines.append(
+            f"  with {sure} confidence: {format_interval(sampled.lower, sampled.upper)} (gap {sampled.gap:.2%})"
+        )
     return "\n".join(lines)
-
-
-def _interval(lower: float, upper: float) -> str:
-    """Rounded outwards, with enough digits to show the width.
-
-    >>> _interval(1.23456789, 2.3456789), _interval(1e8 + 0.125, 1e8 + 1.5)
-    ('1.2345 to 2.3457', '100000000.12 to 100000001.5')
-    """
-    ends = [decimal.Decimal(f"{end:.13g}") for end in (lower, upper)]
-    digits = max(5, max(end.adjusted() for end in ends) - (ends[1] - ends[0]).adjusted() + 3)
-    contexts = [decimal.Context(digits, way) for way in (decimal.ROUND_FLOOR, decimal.ROUND_CEILING)]
-    return " to ".join(f"{float(context.plus(end)):.13g}" for context, end in zip(contexts, ends))

@@ -137,10 +137,8 @@ class _Run:
     def _in_threads(self, function: Callable[[range], None], shares: list[range]) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        from threadpoolctl import threadpool_limits
-
         # The blocks already fill the cores, so BLAS must not start threads of its own.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(len(shares)) as pool:
+        with host.blas().limit(limits=1), ThreadPoolExecutor(len(shares)) as pool:
             try:
                 list(pool.map(function, shares))
             except BaseException:

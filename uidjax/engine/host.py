@@ -19,6 +19,14 @@ def __getattr__(name: str) -> Any:
     return globals().setdefault(name, getattr(np, name))
 
 
+@functools.cache
+def blas() -> Any:
+    """Control over the threads of NumPy's matrix products. Finding the library takes longer than a short loop."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """An array that XLA can read where it lies, which it does only at certain addresses."""
     size = math.prod(shape) * dtype.itemsize

@@ -13,7 +13,7 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Container, Hashable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uidjax.plan.cost import ASTRONOMICAL, extent, moves
 from uidjax.plan.steps import INPUT, LOOP, Builder, Loop, Plan, Scope, Step, by_number

@@ -1,6 +1,5 @@
 """A study as HTML. The words are in `page.html`, and the looks in `page.css`."""
 
-import decimal
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,6 +22,7 @@ from uidjax.pictures.figures import svg_of
 from uidjax.pictures.plots import plot
 from uidjax.pictures.report.study import Study, if_it_fits
 from uidjax.strategy.text import plain
+from uidjax.units import format_interval
 
 MOST_ENTRIES, MOST_COLUMNS, MOST_TABLES = 400, 10, 200
 # A wider drawing scrolls, since smaller text cannot be read.
@@ -48,7 +48,7 @@ def page_of(study: Study, title: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent, when=when, interval=_interval)
+    environment.filters.update(number=number, percent=percent, when=when, interval=format_interval)
     environment.filters.update(described=partial(_described, study.diagram))
     serials = count()
 
@@ -66,17 +66,6 @@ def page_of(study: Study, title: str) -> str:
         study=study, title=title, version=__version__, drawn=drawn, plotted=plotted,
         tables=list(_tables(study.diagram)), most_tables=MOST_TABLES,
     )  # fmt: skip
-
-
-def _interval(bounds: Any) -> str:
-    """Rounded outwards, so that it stays true.
-
-    >>> from types import SimpleNamespace
-    >>> _interval(SimpleNamespace(lower=1.2345678, upper=2.0000001))
-    '1.23456 to 2.00001'
-    """
-    ends = (bounds.lower, decimal.ROUND_FLOOR), (bounds.upper, decimal.ROUND_CEILING)
-    return " to ".join(number(float(decimal.Context(6, way).create_decimal(str(end)))) for end, way in ends)
 
 
 def _described(diagram: Diagram, label: str) -> str:

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from uidjax.bounds.script import AXES_PER_READ, Code, Script, Stage
+from uidjax.bounds.sampled.script import AXES_PER_READ, Code, Script, Stage
 from uidjax.engine import machine
 from uidjax.errors import TooLargeError
 

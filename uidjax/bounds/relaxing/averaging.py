@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from uidjax.bounds.pieces import Piece, Pieces
+from uidjax.bounds.relaxing.pieces import Piece, Pieces
 from uidjax.plan.knowledge import Knowledge
 from uidjax.plan.steps import SUM_PRODUCT, Op, Scope, Step
 

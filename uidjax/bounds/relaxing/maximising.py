@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from uidjax.bounds.pieces import Piece, Pieces
+from uidjax.bounds.relaxing.pieces import Piece, Pieces
 from uidjax.plan.steps import SUM_PRODUCT, Scope, Step
 
 MOST_HOSTS = 32

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from uidjax.bounds.fitting import Scores
 from uidjax.bounds.limits import check_time
-from uidjax.bounds.player import Batches, Player, batches
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.script import Script
+from uidjax.bounds.sampled.player import Batches, Player, batches
+from uidjax.bounds.sampled.script import Script
+from uidjax.bounds.scoring.fitting import Scores
 
 
 def simulated(problem: Problem, scores: Scores, entries: int, seed: tuple[int, ...], deadline: float) -> Batches:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from uidjax.bounds.averaging import nested
-from uidjax.bounds.fitting import Stake
 from uidjax.bounds.limits import GRACE_SECONDS, Limits, check_time
-from uidjax.bounds.pieces import Piece, Shifting, Style
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.relaxation import Relaxation
+from uidjax.bounds.relaxing.averaging import nested
+from uidjax.bounds.relaxing.pieces import Piece, Shifting, Style
+from uidjax.bounds.relaxing.relaxation import Relaxation
+from uidjax.bounds.scoring.fitting import Stake
 from uidjax.bounds.tuning import minimise
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Tables

@@ -12,11 +12,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from uidjax.bounds import route
-from uidjax.bounds.averaging import averaged, conditioned, nested
-from uidjax.bounds.guide import Guide
 from uidjax.bounds.limits import check_time
-from uidjax.bounds.maximising import grouped, maximised
-from uidjax.bounds.pieces import Budget, Piece, Pieces, Shifting, Style
+from uidjax.bounds.relaxing.averaging import averaged, conditioned, nested
+from uidjax.bounds.relaxing.guide import Guide
+from uidjax.bounds.relaxing.maximising import grouped, maximised
+from uidjax.bounds.relaxing.pieces import Budget, Piece, Pieces, Shifting, Style
 from uidjax.collector import collector_paused
 from uidjax.model.network import Network, Tables
 from uidjax.plan.knowledge import Knowledge, soonest_evidence

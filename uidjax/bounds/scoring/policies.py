@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from uidjax.bounds.fitting import Scores
 from uidjax.bounds.problem import Problem
 from uidjax.bounds.route import branches_of
+from uidjax.bounds.scoring.fitting import Scores
 from uidjax.errors import TooLargeError
 from uidjax.strategy import Policy, Strategy
 from uidjax.strategy.policy import Choice, choices_of

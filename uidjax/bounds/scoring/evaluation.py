@@ -6,11 +6,11 @@ import time
 import numpy as np
 
 from uidjax.bounds import exact, route
-from uidjax.bounds.fitting import Scores
-from uidjax.bounds.guide import Guide
 from uidjax.bounds.limits import Limits
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.relaxation import Relaxation
+from uidjax.bounds.relaxing.guide import Guide
+from uidjax.bounds.relaxing.relaxation import Relaxation
+from uidjax.bounds.scoring.fitting import Scores
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Network, Tables
 from uidjax.model.timing import Timing

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from uidjax.bounds.guide import Guide
+from uidjax.bounds.relaxing.guide import Guide
 from uidjax.model.network import Network, Tables
 from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Op, Scope, Step, by_size
 

@@ -7,14 +7,14 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from uidjax.bounds import tree
-from uidjax.bounds.confidence import Tally
-from uidjax.bounds.fitting import Scores
 from uidjax.bounds.limits import Limits
-from uidjax.bounds.player import Player
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.script import Script
-from uidjax.bounds.simulation import simulated
+from uidjax.bounds.sampled import tree
+from uidjax.bounds.sampled.confidence import Tally
+from uidjax.bounds.sampled.player import Player
+from uidjax.bounds.sampled.script import Script
+from uidjax.bounds.sampled.simulation import simulated
+from uidjax.bounds.scoring.fitting import Scores
 from uidjax.bounds.standing import Standing
 from uidjax.engine import machine
 from uidjax.strategy import Strategy

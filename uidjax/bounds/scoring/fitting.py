@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from uidjax.bounds.limits import check_time
-from uidjax.bounds.pieces import Budget
 from uidjax.bounds.problem import Problem, Table
+from uidjax.bounds.relaxing.pieces import Budget
 from uidjax.bounds.route import branches_of
 from uidjax.plan.knowledge import Knowledge, soonest_evidence
 

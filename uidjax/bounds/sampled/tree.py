@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from uidjax.bounds.limits import check_time
-from uidjax.bounds.player import Batches, Played, Player, batches
-from uidjax.bounds.script import Stage
+from uidjax.bounds.sampled.player import Batches, Played, Player, batches
+from uidjax.bounds.sampled.script import Stage
 
 CALLS_PER_LEVEL = 6
 

@@ -1,0 +1,1 @@
+"""The sampled interval: simulated plays for its lower end, and sampled trees for its upper end."""
