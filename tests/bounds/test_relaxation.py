@@ -8,6 +8,7 @@ import uidjax
 from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import first_rung, servers, some_diagram
+from tests.diagrams import random_diagram
 from uidjax.bounds import route
 from uidjax.bounds.limits import Limits
 from uidjax.bounds.problem import Problem
@@ -79,3 +80,12 @@ def test_a_penalty_is_not_held_against_an_option_that_a_later_reward_repays():
     both = uidjax.utility("Later", np.eye(8)[-1] * 1000, parents=["R0_0", "R0_1", "R1_0"])
     diagram = servers(3, 2).with_nodes(both)
     assert first_rung(Problem(diagram), ibound=20)[1].value == pytest.approx(uidjax.solve(diagram).meu)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_descent_starts_on_an_sdag_whose_branches_share_their_guesses(seed):
+    diagram = random_diagram(seed, observable=5, decisions=4, utilities=4)
+    problem = Problem(diagram)
+    ladder, _ = first_rung(problem, ibound=2, sdag=problem.sdag(math.inf))
+    tuned = [value for value, _ in zip(ladder.tune(time.monotonic() + 600), range(1))]
+    assert min([ladder.best().value, *tuned]) >= uidjax.solve(diagram).meu - 1e-9

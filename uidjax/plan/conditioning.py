@@ -86,7 +86,7 @@ class Conditioning:
         cut = self._cut(root, stored, sizes)
         inside, outside = self._region(root, cut, stored, readers)
         operands = sorted(outside, key=by_number)
-        key: Hashable = (
+        key: tuple[Any, ...] = (
             self.variants[root],
             cut,
             *[(self.variants[operand], *outside[operand]) for operand in operands],

@@ -143,11 +143,10 @@ class Ladder:
             return
         if not rung.is_free:
             # The guesses are computed once, to start from. Without them the plan is half as long.
-            guesses = rung.relaxation.pieces.shifts
             free = self._relaxation(rung.entries, rung.relaxation.pieces.style, "free", deadline)
             inputs = {**self.problem.tables, **free.pieces.inputs}
-            for key, guess in zip(guesses, self._tables(rung, [shift.guess for shift in guesses.values()], deadline)):
-                inputs[key] = guess.values.ravel()
+            guesses = self.limits.runner(deadline).run(free.pieces.build.plan(*free.pieces.guesses()), inputs)
+            inputs.update({key: guess.ravel() for key, guess in zip(free.pieces.shifts, guesses)})
             rung.relaxation, rung.inputs, rung.is_free = free, inputs, True
         plan, keys, runner = rung.relaxation.plan(), list(rung.relaxation.pieces.shifts), self.limits.runner(deadline)
         rates = {key: RATE * shift.scale for key, shift in rung.relaxation.pieces.shifts.items()}

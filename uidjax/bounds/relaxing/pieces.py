@@ -166,6 +166,16 @@ class Pieces:
             step = self.build.step(SUM_PRODUCT, [step, self.build.input(key, tuple(group))], group)
         return step
 
+    def guesses(self) -> list[Step]:
+        """The guess for each free shift, given that every earlier shift takes its own."""
+        guesses, made = [shift.guess for shift in self.shifts.values()], dict[Step, Step]()
+        for step in self.build.plan(*guesses).steps:
+            if step.operands:
+                made[step] = self.build.step(step.op, [made[each] for each in step.operands], step.span - step.scope)
+            else:
+                made[step] = made[self.shifts[step.detail.key].guess] if step.detail.key in self.shifts else step
+        return [made[guess] for guess in guesses]
+
     def shift(self, guess: Step, scale: float) -> Step:
         """A table that may have any values, for which `guess` is a fair choice. `scale` is the size that suits it."""
         key = ("shift", len(self.shifts))
