@@ -1,9 +1,11 @@
-"""Runs every benchmark in turn, and so reproduces every figure in the docs. It takes about two hours on two cores."""
+"""Runs every benchmark in turn, and so reproduces every figure in the docs. It takes about an hour and a half on two cores."""
 
 import argparse
 import subprocess
 import sys
 from pathlib import Path
+
+SMALLEST = ["mdp1-*", "mdp2*", "pomdp1-*", "pomdp3*", "rand-c20*", "rand-c30d6*", "*78_w18*"]
 
 
 def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, list[list[object]]]:
@@ -13,15 +15,15 @@ def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, lis
         "exact": [
             ["exact", "--models", models / "benchmark", "--known", "--seconds", 20, *rival],
             ["headline", "--images", images],
-            ["exact", "--seconds", 20, "--output", "build/generated.json", "--solvers", "uidjax", "numpy"],
+            ["exact", "--seconds", 5, "--output", "build/generated.json", "--solvers", "uidjax", "numpy"],
         ],
         "scaling": [["scaling"]],
         "kernels": [["kernels"]],
         "conditioning": [["conditioning", *folder]],
         "paper": [["paper", "--images", images]],
-        "mcdag": [["mcdag", *folder]],
+        "mcdag": [["mcdag", *folder, "--tune", 10]],
         "intervals": [["intervals", *folder]],
-        "gradients": [["gradients", *folder]],
+        "gradients": [["gradients", *folder, "--only", *SMALLEST]],
         "analyses": [["analyses", *folder]],
         "loading": [["loading", models]],
     }

@@ -36,7 +36,8 @@ SMALL_WORK = 2**27
 SMALL_ENTRIES = 2**23
 SEARCH_SHARE = 0.2
 # How far past the time limit a prediction may be for each further round of search to have a chance.
-SEARCH_HOPE = (100, 3, 1.5, 1)
+SEARCH_HOPE = (30, 2, 1.2, 1)
+MEMORY_HOPE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +116,8 @@ class Runner:
             next_seconds = 3 * effort.spent * rates.TRIAL_MOVES * rates.NUMPY.move
             if not effort.fell_short or next_seconds > SEARCH_SHARE * seconds or self._is_too_slow(seconds / hope):
                 break
+            if self._is_far_too_large(plan, tables):
+                break
             effort = effort.raised()
             made, plan = make(effort)
         return made, plan, self.schedule(plan, tables)
@@ -181,6 +184,12 @@ class Runner:
 
     def peak_bytes(self, schedule: Schedule, tables: Mapping[Hashable, Any]) -> int:
         return self.table_bytes(tables) + schedule.peak * self.itemsize
+
+    def _is_far_too_large(self, plan: Plan, tables: Mapping[Hashable, Any]) -> bool:
+        """Whether the refusal for want of memory is so sure that the user should not wait for more search."""
+        target = target_for(plan, self.engine)
+        least = eliminating(plan, target).peak // MEMORY_HOPE if self.method == "ve" else 0
+        return self.table_bytes(tables) + least * self.itemsize > self.limit(target)
 
     def _is_too_slow(self, seconds: float) -> bool:
         return self.max_seconds is not None and seconds > self.max_seconds

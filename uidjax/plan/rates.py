@@ -30,3 +30,4 @@ class Rates(NamedTuple):
 NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, move=2.2e-9)
 XLA_CPU = Rates(start=0.8, prepare=0.06, call=2e-5, move=1.25e-9)
 XLA_GPU = Rates(start=2.0, prepare=0.1, call=2e-5, move=1e-11)
+"""An estimate for a data-centre GPU, not a measurement."""
