@@ -1,4 +1,4 @@
-"""Runs every benchmark in turn, and so reproduces every figure in the docs. It takes about an hour and a half on two cores."""
+"""Runs every benchmark in turn, and so reproduces every figure in the docs."""
 
 import argparse
 import subprocess

@@ -125,6 +125,16 @@ def test_a_model_that_is_far_too_large_is_refused_with_its_needs():
         uidjax.solve(examples.pigs_legs(5), method="ve", memory="1MB")
 
 
+def test_a_hopeless_contraction_is_not_ordered():
+    nodes = [chance("H0", YES_NO, [0.5, 0.5]), decision("D", YES_NO), utility("U", np.eye(2), parents=["H0", "D"])]
+    nodes += [chance(f"H{i}", YES_NO, np.eye(2), parents=[f"H{i - 1}"]) for i in range(1, 120)]
+    nodes += [observable(f"O{i}", YES_NO, [[0.6, 0.4], [0.3, 0.7]], parents=[f"H{i}"]) for i in range(120)]
+    nodes += [utility(f"U{i}", np.eye(2), parents=[f"H{i}", "D"]) for i in range(1, 20)]
+    forecast = uidjax.forecast(Diagram(nodes))
+    assert forecast.steps < 2 * len(nodes)
+    assert "years" in forecast.refusal
+
+
 def test_utilities_that_overflow_are_refused():
     with pytest.raises(uidjax.ModelError, match="float64"):
         uidjax.solve(Diagram([utility("A", 1e308), utility("B", 1e308)]))

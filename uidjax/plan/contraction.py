@@ -59,6 +59,9 @@ class Contractor:
         """The product of the factors, summed over these variables."""
         if len(factors) <= 2:
             return self.build.step(SUM_PRODUCT, factors, summed)
+        if self._is_hopeless and (whole := self.build.step(SUM_PRODUCT, factors, summed)).size > HOPELESS_SIZE**2:
+            # Ordering thousands of tables could take many minutes, and the only use of this step is to be refused.
+            return whole
         quick, moves = self._by_buckets(factors, summed)
         self._is_hopeless |= quick.size > HOPELESS_SIZE
         is_cheap = moves < 30 * len(factors) * TRIAL_MOVES / SEARCH_SHARE
