@@ -107,12 +107,7 @@ def solve(
 
 def solve_with(runner: Runner, diagram: Diagram, evidence: Mapping[str, str] | None = None) -> Solution:
     started = time.perf_counter()
-    with collector_paused():
-        job = job_for(runner, diagram, evidence)
-        if job.schedule is None:
-            return finish(job, evidence, started)
-    # A long run needs the collector, since garbage from JAX may hold on to tables.
-    return finish(job, evidence, started)
+    return finish(job_for(runner, diagram, evidence), evidence, started)
 
 
 def finish(job: Job, evidence: Mapping[str, str] | None, started: float) -> Solution:
