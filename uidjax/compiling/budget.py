@@ -6,10 +6,10 @@ from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Tables
 from uidjax.plan.caching import Allocation
-from uidjax.plan.cost import extent, work_of
+from uidjax.plan.cost import extent, is_pair_product, work_of
 from uidjax.plan.rates import XLA_CPU
 from uidjax.plan.scheduling import ARRAYS_PER_STEP, NEGLIGIBLE_REPETITION
-from uidjax.plan.steps import INPUT, LOOP, SUM_PRODUCT, Plan, Step
+from uidjax.plan.steps import INPUT, LOOP, Plan
 from uidjax.units import format_bytes, format_seconds
 
 TABLE_COPIES = 6
@@ -51,8 +51,8 @@ def gradient_entries(plan: Plan) -> int:
             kept += 2 * step.size + (0 if loop.eliminate == "add" else 2 * loop.blocks * loop.body.outputs[0].size)
             scratch = max(scratch, 2 * read + 2 * step.size + 3 * sliced + gradient_entries(loop.body))
         else:
-            kept += 2 * step.size + (0 if _is_pair_product(step) else step.work)
-            scratch = max(scratch, 2 * read + (step.size if _is_pair_product(step) else step.work * len(step.operands)))
+            kept += 2 * step.size + (0 if is_pair_product(step) else step.work)
+            scratch = max(scratch, 2 * read + (step.size if is_pair_product(step) else step.work * len(step.operands)))
     return kept + scratch
 
 
@@ -76,10 +76,6 @@ def _conditioned(plan: Plan, room: int) -> Plan | None:
 
 def _seconds(plan: Plan) -> float:
     return work_of(plan).seconds(XLA_CPU)
-
-
-def _is_pair_product(step: Step) -> bool:
-    return step.op == SUM_PRODUCT and len(step.operands) == 2
 
 
 def _too_slow(seconds: float, limit: int) -> TooLargeError:

@@ -34,7 +34,7 @@ def moves(step: Step) -> float:
     traffic = step.size
     for operand in step.operands:
         traffic += operand.size
-    if _is_pair_product(step):
+    if is_pair_product(step):
         return traffic + step.work / MULTIPLY_ADDS_PER_MOVE
     return traffic + step.work * (len(step.operands) - 1) / 2
 
@@ -133,12 +133,12 @@ def _sliced_entries(loop: Step) -> int:
     return body.outputs[0].size + sum(step.size for step in body.steps if step.op is INPUT and step.detail.key[1])
 
 
-def _is_pair_product(step: Step) -> bool:
+def is_pair_product(step: Step) -> bool:
     return step.op == SUM_PRODUCT and len(step.operands) == 2
 
 
 def _working_size(step: Step) -> int:
-    is_spelt_out = step.work > MOST_UNROLLED * step.size and len(step.operands) > 1 and not _is_pair_product(step)
+    is_spelt_out = step.work > MOST_UNROLLED * step.size and len(step.operands) > 1 and not is_pair_product(step)
     return step.work if is_spelt_out else step.size
 
 
