@@ -5,17 +5,14 @@ import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from uidjax.display import Drawable
 from uidjax.errors import ModelError, suggest
 from uidjax.model.node import Node
-from uidjax.model.tables import checked_table, has_zero_row
-
-if TYPE_CHECKING:
-    import jax
+from uidjax.model.tables import check_table, has_zero_row
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -43,13 +40,17 @@ class Diagram(Drawable):
     def __init__(self, nodes: Iterable[Node]) -> None:
         given = _by_distinct_name(nodes)
         by_name = {
-            name: dataclasses.replace(node, table=checked_table(node, _parents(node, given)))
+            name: dataclasses.replace(node, table=check_table(node, _parents(node, given)))
             for name, node in given.items()
         }
         object.__setattr__(self, "nodes", tuple(by_name.values()))
         object.__setattr__(self, "sorted_nodes", _parents_first(self.nodes))
         object.__setattr__(self, "with_zero_rows", frozenset(node.name for node in self.nodes if has_zero_row(node)))
         object.__setattr__(self, "_by_name", by_name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle would make the tables writable.
+        return Diagram, (self.nodes,)
 
     def __getitem__(self, name: str) -> Node:
         if name not in self._by_name:
@@ -70,11 +71,14 @@ class Diagram(Drawable):
         return tuple(node for node in self.nodes if node.kind == "decision")
 
     @property
-    def tables(self) -> "dict[str, jax.Array]":
-        """Each node's table as a JAX array, and for a decision its cost: the argument of a compiled diagram."""
-        import jax
+    def tables(self) -> dict[str, Any]:
+        """Each node's table, and for a decision its cost: a read-only pytree, the argument of a compiled diagram.
 
-        return jax.device_put({node.name: node.table for node in self.nodes})
+        The arrays are JAX's if its `jax_enable_x64` option is on, and otherwise NumPy's. Either way they are float64.
+        """
+        from uidjax.model.pytree import TableTree
+
+        return TableTree.frozen({node.name: node.table for node in self.nodes})
 
     def with_nodes(self, *nodes: Node) -> "Diagram":
         """A diagram in which these nodes replace those of the same name, or are added."""

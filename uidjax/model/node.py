@@ -45,6 +45,13 @@ class Node:
         """Whether the table holds probabilities."""
         return self.kind in ("chance", "observable")
 
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The variables of the table, slowest first."""
+        if self.kind == "decision":
+            return (self.name,)
+        return self.parents if self.kind == "utility" else (*self.parents, self.name)
+
     def index(self, state: str) -> int:
         """The position of a state, or an error that offers the right spelling."""
         if state not in self.states:

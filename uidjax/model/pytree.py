@@ -1,0 +1,48 @@
+"""A diagram's tables as an argument for JAX's transformations."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+
+@jax.tree_util.register_pytree_with_keys_class
+class TableTree(dict[str, Any]):
+    """A dictionary of arrays. One that comes from a diagram refuses changes, since they would not reach the diagram."""
+
+    _is_frozen = False
+
+    @classmethod
+    def frozen(cls, tables: Mapping[str, np.ndarray]) -> "TableTree":
+        # Without 64-bit floats, JAX would round every number to seven digits.
+        tree = cls(jax.device_put(tables) if jax.config.read("jax_enable_x64") else tables)
+        tree._is_frozen = True
+        return tree
+
+    def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Any]], tuple[str, ...]]:
+        names = tuple(sorted(self))
+        return [(jax.tree_util.DictKey(name), self[name]) for name in names], names
+
+    @classmethod
+    def tree_unflatten(cls, names: Iterable[str], arrays: Iterable[Any]) -> "TableTree":
+        return cls(zip(names, arrays))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TableTree, (dict(self),)
+
+
+def _guarded(method: Any) -> Any:
+    def change(tree: TableTree, *arguments: Any, **keywords: Any) -> Any:
+        if tree._is_frozen:
+            raise TypeError(
+                "A diagram never changes. For one with other numbers, use diagram.with_tables({name: table}). "
+                "For a dictionary of your own, use dict(diagram.tables)."
+            )
+        return method(tree, *arguments, **keywords)
+
+    return change
+
+
+for _name in ("__setitem__", "__delitem__", "__ior__", "update", "setdefault", "pop", "popitem", "clear"):
+    setattr(TableTree, _name, _guarded(getattr(dict, _name)))
