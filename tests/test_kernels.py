@@ -39,3 +39,12 @@ def test_a_compiled_step_is_what_broadcasting_gives(seed, dtype, tolerance):
     plan, tables, expected = random_step(seed)
     (result,) = evaluate(plan, tables, dtype=dtype, compiled=plan.steps)
     np.testing.assert_allclose(result, expected.astype(dtype), atol=tolerance, strict=True)
+
+
+@pytest.mark.parametrize("is_compiled", [False, True])
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_maximum_reports_a_nan_wherever_it_stands(is_compiled, count):
+    build = Builder([count, count])
+    plan = build.plan(build.step(MAX_SUM, [build.input("table", (0, 1))], [1]))
+    tables = {"table": np.where(np.eye(count), np.nan, 1.0)}
+    assert np.isnan(evaluate(plan, tables, compiled=plan.steps if is_compiled else ())[0]).all()

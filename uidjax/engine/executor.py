@@ -138,7 +138,7 @@ class _Run:
         from concurrent.futures import ThreadPoolExecutor
 
         # The blocks already fill the cores, so BLAS must not start threads of its own.
-        with host.blas().limit(limits=1), ThreadPoolExecutor(len(shares)) as pool:
+        with host.single_threaded_blas, ThreadPoolExecutor(len(shares)) as pool:
             try:
                 list(pool.map(function, shares))
             except BaseException:

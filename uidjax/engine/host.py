@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,34 @@ def __getattr__(name: str) -> Any:
     return globals().setdefault(name, getattr(np, name))
 
 
-@functools.cache
-def blas() -> Any:
-    """Control over the threads of NumPy's matrix products. Finding the library takes longer than a short loop."""
-    from threadpoolctl import ThreadpoolController
+class _SingleThreadedBlas:
+    """Keeps matrix products to one thread each, from the first caller's entry until the last caller's exit."""
 
-    return ThreadpoolController().select(user_api="blas")
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+
+    @functools.cached_property
+    def _blas(self) -> Any:
+        # Finding the library takes longer than a short loop.
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas")
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limiter = self._blas.limit(limits=1)
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limiter.restore_original_limits()
+
+
+single_threaded_blas = _SingleThreadedBlas()
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -19,8 +19,8 @@ def __getattr__(name: str) -> Any:
 
 
 def maximum(first: jax.Array, second: jax.Array) -> jax.Array:
-    """The first wins a tie, so that a gradient is that of one best strategy and not of a blend."""
-    return jnp.where(first >= second, first, second)
+    """The first wins a tie, so that a gradient is that of one best strategy and not of a blend. NaN always wins."""
+    return jnp.where((first >= second) | jnp.isnan(first), first, second)
 
 
 def max(table: jax.Array, axis: int) -> Any:
