@@ -1,79 +1,61 @@
 """Best strategies and maximum expected utility for influence diagrams, unconstrained ones included."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
 
-from uidjax.errors import ModelError, TooLargeError, UidjaxError
-from uidjax.examples import example
-from uidjax.files import load, save
-from uidjax.model import Diagram, Node, chance, decision, observable, utility
-from uidjax.plan.sdag import sdag_of
-from uidjax.solving import Solution, solve
-
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from uidjax import analysis
     from uidjax.bounds import Bounds, bound
     from uidjax.bounds.mcdag import mcdag_of
     from uidjax.compiling import compile
+    from uidjax.errors import ModelError, TooLargeError, UidjaxError
+    from uidjax.examples import example
+    from uidjax.files import load, save
     from uidjax.forecasting import Forecast, forecast
     from uidjax.formats import from_pyagrum, to_pyagrum
+    from uidjax.model import Diagram, Node, chance, decision, observable, utility
     from uidjax.pictures import draw
     from uidjax.pictures.report import report
+    from uidjax.plan.sdag import sdag_of
+    from uidjax.solving import Solution, solve
     from uidjax.strategy import Move, Strategy
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Bounds",
-    "Diagram",
-    "Forecast",
-    "ModelError",
-    "Move",
-    "Node",
-    "Solution",
-    "Strategy",
-    "TooLargeError",
-    "UidjaxError",
-    "analysis",
-    "bound",
-    "chance",
-    "compile",
-    "decision",
-    "draw",
-    "example",
-    "forecast",
-    "from_pyagrum",
-    "load",
-    "mcdag_of",
-    "observable",
-    "report",
-    "save",
-    "sdag_of",
-    "solve",
-    "to_pyagrum",
-    "utility",
-]
-
-# Imported on first use, so that solving a small model never waits for JAX or Matplotlib.
-_LAZY = {
-    "Bounds": "bounds",
-    "bound": "bounds",
-    "mcdag_of": "bounds.mcdag",
-    "compile": "compiling",
-    "draw": "pictures",
-    "report": "pictures.report",
-    "Forecast": "forecasting",
-    "forecast": "forecasting",
-    "from_pyagrum": "formats",
-    "to_pyagrum": "formats",
-    "Move": "strategy",
-    "Strategy": "strategy",
+# Nothing is imported until it is used, so that the command line hears Ctrl-C from its first moment.
+_CORE = {
+    "errors": ["ModelError", "TooLargeError", "UidjaxError"],
+    "model": ["Diagram", "Node", "chance", "decision", "observable", "utility"],
+    "examples": ["example"],
+    "files": ["load", "save"],
+    "formats": ["from_pyagrum", "to_pyagrum"],
+    "plan.sdag": ["sdag_of"],
+    "solving": ["Solution", "solve"],
 }
+"""What nearly every program needs. It is imported together, with the first name that is used."""
+_FEATURES = {
+    "strategy": ["Move", "Strategy"],
+    "forecasting": ["Forecast", "forecast"],
+    "bounds": ["Bounds", "bound"],
+    "bounds.mcdag": ["mcdag_of"],
+    "compiling": ["compile"],
+    "pictures": ["draw"],
+    "pictures.report": ["report"],
+}
+_HOMES = {name: module for module, names in (_CORE | _FEATURES).items() for name in names}
+
+__all__ = ["analysis", *_HOMES]
 
 
-def __getattr__(name: str) -> Any:
-    if name == "analysis":
-        return importlib.import_module("uidjax.analysis")
-    if name not in _LAZY:
-        raise AttributeError(f"module 'uidjax' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"uidjax.{_LAZY[name]}"), name)
+def __getattr__(name: str) -> object:
+    if name in _HOMES:
+        for module in _CORE:
+            importlib.import_module(f"{__name__}.{module}")
+        return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name))
+    if name in ("analysis", *_HOMES.values()):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

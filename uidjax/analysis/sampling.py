@@ -15,7 +15,7 @@ from uidjax.engine.runner import HOUR, Engine, Runner
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram, Node, decision
 from uidjax.model.evidence import condition
-from uidjax.model.tables import checked_table, has_zero_row
+from uidjax.model.tables import check_table, has_zero_row
 from uidjax.solving import prepared
 from uidjax.units import format_bytes
 
@@ -117,7 +117,7 @@ def _given(diagram: Diagram, tables: Mapping[str, ArrayLike]) -> tuple[dict[str,
         node = diagram[name]
         parents = [node] if node.kind == "decision" else [diagram[parent] for parent in node.parents]
         stacked = Node(name, "chance", node.states, (), table) if node.is_random else Node(name, "utility", table=table)
-        checked = checked_table(stacked, [sample, *parents])
+        checked = check_table(stacked, [sample, *parents])
         if has_zero_row(Node(name, stacked.kind, stacked.states, (), checked)):
             raise ModelError(f"A sample of {name!r} has a row of zeros. Give every row probabilities that sum to 1.")
         changes[name] = checked.reshape(len(sample.states), -1)

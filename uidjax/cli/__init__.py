@@ -45,6 +45,17 @@ class _Commands(click.Group):
             return None
         return getattr(importlib.import_module(f"uidjax.cli.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
 
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        # A stream that was closed before the start is None.
+        sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
+        try:
+            return super().main(*arguments, **keywords)
+        except OSError as error:
+            # Whatever is still in the buffer would fail again at the exit.
+            sys.stdout = io.StringIO()
+            click.echo(f"Error: {error.filename or 'Standard output'}: {error.strerror}.", err=True)
+            sys.exit(BAD_INPUT)
+
     def invoke(self, ctx: click.Context) -> Any:
         # The modules loaded so far stay until the end, and searching them for garbage would slow even the exit.
         gc.freeze()

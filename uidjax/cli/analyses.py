@@ -12,13 +12,21 @@ from uidjax import analysis
 from uidjax.analysis.information import MOST_PATHS
 from uidjax.analysis.risk import SAMPLES
 from uidjax.analysis.slopes import SPREAD
-from uidjax.cli.options import echo_json, evidence_option, findings, json_option, memory_option, model_argument, opened
+from uidjax.cli.options import (
+    FILE,
+    echo_json,
+    evidence_option,
+    findings,
+    json_option,
+    memory_option,
+    model_argument,
+    opened,
+)
 from uidjax.engine.runner import HOUR
 from uidjax.errors import ModelError
 from uidjax.model import Diagram
 
 Analysis = Callable[..., analysis.Result]
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _command(function: Analysis) -> click.Command:
@@ -41,7 +49,7 @@ def _command(function: Analysis) -> click.Command:
         as_json: bool,
         **own: Any,
     ) -> None:
-        with opened(model, order) as diagram:
+        with opened(model, order, [plot], [own.get("policy"), own.get("strategy")]) as diagram:
             result = function(
                 diagram, evidence=findings(diagram, evidence), max_seconds=None if insist else HOUR, **own
             )

@@ -11,13 +11,21 @@ import click
 
 from uidjax import formats
 from uidjax.cli import INTERRUPTED
-from uidjax.cli.options import echo_json, evidence_option, findings, json_option, memory_option, model_argument, opened
+from uidjax.cli.options import (
+    FILE,
+    echo_json,
+    evidence_option,
+    findings,
+    json_option,
+    memory_option,
+    model_argument,
+    opened,
+)
 from uidjax.units import format_interval
 
 if TYPE_CHECKING:
     from uidjax.bounds import Bounds
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 SOURCES = {"trivial": "each utility's best entry", "relaxation": "the relaxation", "mcdag": "mini-buckets"}
 
 
@@ -64,7 +72,7 @@ def bound(
 
         picture_extension(plot_file)
     best, is_interrupted = None, False
-    with opened(model, order) as diagram, _live() as show:
+    with opened(model, order, [strategy_file, plot_file]) as diagram, _live() as show:
         try:
             for best in narrowing(diagram, evidence=findings(diagram, evidence), **options):
                 show(best)
@@ -73,6 +81,20 @@ def bound(
                 raise
             is_interrupted = True
     assert best is not None
+    # The files go first, since printing fails if nobody is reading. A failure to save must not cost the interval.
+    try:
+        if strategy_file:
+            formats.write_text(strategy_file, json.dumps(best.strategy.to_dict()))
+        if plot_file:
+            save_figure(best.plot(), plot_file)
+    finally:
+        _print(best, is_interrupted, as_json)
+    if is_interrupted:
+        click.echo("Interrupted. This is the best so far.", err=True)
+        sys.exit(INTERRUPTED)
+
+
+def _print(best: "Bounds", is_interrupted: bool, as_json: bool) -> None:
     if as_json:
         sampled = best.sampled and best.sampled._asdict()
         facts = {"sampled": sampled, "method": best.method, "seconds": best.seconds, "interrupted": is_interrupted}
@@ -81,13 +103,6 @@ def bound(
         click.echo(_summary(best))
         if not is_interrupted:
             click.echo(f"\n{best.strategy}")
-    if strategy_file:
-        formats.write_text(strategy_file, json.dumps(best.strategy.to_dict()))
-    if plot_file:
-        save_figure(best.plot(), plot_file)
-    if is_interrupted:
-        click.echo("Interrupted. This is the best so far.", err=True)
-        sys.exit(INTERRUPTED)
 
 
 @contextmanager

@@ -21,5 +21,5 @@ def convert(model: str, out: Path, order: str | None) -> None:
     Example:
       uidjax convert oil-wildcatter oil.bifxml
     """
-    with opened(model, order) as diagram:
+    with opened(model, order, [out]) as diagram:
         formats.write(diagram, out)

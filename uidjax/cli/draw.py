@@ -36,7 +36,7 @@ def draw(
 
     if out:
         pictures.figures.picture_extension(out)
-    with opened(model, order) as diagram:
+    with opened(model, order, [out]) as diagram:
         figure = pictures.drawing_of(_subject(diagram, show, findings(diagram, evidence), memory))
     if out:
         pictures.save_figure(figure, out)

@@ -9,12 +9,14 @@ from typing import Any, TypeVar, get_args
 import click
 
 from uidjax import examples, formats
+from uidjax.cli.outputs import check_outputs
 from uidjax.engine.runner import HOUR, DType, Engine, Method
 from uidjax.errors import ModelError, suggest
 from uidjax.model import Diagram
 from uidjax.plan.caching import Caching
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _all_of(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -55,9 +57,15 @@ exact_options = _all_of(
 
 
 @contextmanager
-def opened(model: str, order: str | None) -> Iterator[Diagram]:
-    """The diagram that a MODEL argument names. Any later complaint about it begins with that name."""
+def opened(
+    model: str, order: str | None, writes: Sequence[Path | None] = (), reads: Sequence[Path | None] = ()
+) -> Iterator[Diagram]:
+    """The diagram that a MODEL argument names. Any later complaint about it begins with that name.
+
+    The files that the command `writes` are first checked against the model and any others that it `reads`.
+    """
     path = Path(model)
+    check_outputs(writes, [path, *reads])
     if not path.is_file() and examples.is_example(model):
         diagram = examples.example(model)
     elif not path.exists() and not path.suffix:

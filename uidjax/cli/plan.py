@@ -7,7 +7,16 @@ from typing import Any
 
 import click
 
-from uidjax.cli.options import echo_json, evidence_option, exact_options, findings, json_option, model_argument, opened
+from uidjax.cli.options import (
+    FILE,
+    echo_json,
+    evidence_option,
+    exact_options,
+    findings,
+    json_option,
+    model_argument,
+    opened,
+)
 from uidjax.collector import collector_paused
 from uidjax.engine.runner import Runner
 from uidjax.forecasting import forecast_of, trade_off
@@ -24,9 +33,7 @@ LARGEST_SPELT_OUT = 10**18
 @model_argument
 @evidence_option
 @exact_options
-@click.option(
-    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Save a plot of time against memory (.svg, .png)."
-)
+@click.option("--plot", type=FILE, help="Save a plot of time against memory (.svg, .png).")
 @json_option
 def plan(
     model: str, order: str | None, evidence: tuple[str, ...], plot: Path | None, as_json: bool, **options: Any
@@ -37,9 +44,14 @@ def plan(
     Example:
       uidjax plan pigs-legs-5 --memory 10MB
     """
-    with opened(model, order) as diagram:
+    with opened(model, order, [plot]) as diagram:
         job = job_for(Runner(**options), diagram, findings(diagram, evidence))
         forecast, widths = forecast_of(job), _widths(job)
+    if plot:
+        from uidjax.pictures import save_figure
+        from uidjax.pictures.trade_off import trade_off_figure
+
+        save_figure(trade_off_figure(trade_off(job)), plot)
     if as_json:
         echo_json({key: _for_json(value) for key, value in dataclasses.asdict(forecast).items()} | widths)
     else:
@@ -55,11 +67,6 @@ def plan(
         click.echo("\n".join(f"{label + ':':<16}{value}" for label, value in rows.items()))
         if forecast.refusal:
             click.echo(f"\n{forecast.refusal}")
-    if plot:
-        from uidjax.pictures import save_figure
-        from uidjax.pictures.trade_off import trade_off_figure
-
-        save_figure(trade_off_figure(trade_off(job)), plot)
 
 
 @collector_paused()

@@ -38,7 +38,7 @@ def report(
     name = Path(model).stem
     out = out or Path(f"{name}-report.html")
     reports.check_path(out)
-    with opened(model, order) as diagram:
+    with opened(model, order, [out]) as diagram:
         page = reports.report(
             diagram,
             title=title or f"Decision analysis: {name}",

@@ -11,7 +11,16 @@ from typing import Any
 import click
 
 from uidjax import formats, solving
-from uidjax.cli.options import echo_json, evidence_option, exact_options, findings, json_option, model_argument, opened
+from uidjax.cli.options import (
+    FILE,
+    echo_json,
+    evidence_option,
+    exact_options,
+    findings,
+    json_option,
+    model_argument,
+    opened,
+)
 from uidjax.cli.progress import progress_bar
 from uidjax.errors import TooLargeError
 
@@ -20,9 +29,7 @@ from uidjax.errors import TooLargeError
 @model_argument
 @evidence_option
 @exact_options
-@click.option(
-    "--strategy", "strategy_file", type=click.Path(dir_okay=False, path_type=Path), help="Save the strategy as JSON."
-)
+@click.option("--strategy", "strategy_file", type=FILE, help="Save the strategy as JSON.")
 @click.option("--coordinator", metavar="HOST:PORT", help="Share the work between hosts, which meet at this address.")
 @click.option("--hosts", type=click.IntRange(min=1), help="With --coordinator: how many processes take part.")
 @click.option("--rank", type=click.IntRange(min=0), help="With --coordinator: this one's number, from 0.")
@@ -45,7 +52,7 @@ def solve(
       uidjax solve used-car --evidence Look=worn
       uidjax solve model.xdsl --memory 2GB --json
     """
-    with opened(model, order) as diagram:
+    with opened(model, order, [strategy_file]) as diagram:
         is_shared = coordinator or hosts or rank is not None
         try:
             with _joined(coordinator, hosts, rank) if is_shared else nullcontext(), progress_bar("Solving") as progress:
@@ -54,13 +61,16 @@ def solve(
             words = [model, *(["--order", order] if order else []), *(f"--evidence={each}" for each in evidence)]
             advice = f"For a near-best strategy and bounds on the MEU, run: uidjax bound {shlex.join(words)}"
             raise TooLargeError(f"{model}: {error}\n{advice}") from None
-    if as_json:
-        echo_json({"meu": solution.meu, "method": solution.method, "seconds": solution.seconds})
-    else:
-        click.echo(f"Maximum expected utility: {solution.meu:.{12 if options['dtype'] == 'float64' else 6}g}\n")
-        click.echo(solution.strategy)
-    if strategy_file:
-        formats.write_text(strategy_file, json.dumps(solution.strategy.to_dict()))
+    # The file goes first, since printing fails if nobody is reading. A failure to save must not cost the MEU either.
+    try:
+        if strategy_file:
+            formats.write_text(strategy_file, json.dumps(solution.strategy.to_dict()))
+    finally:
+        if as_json:
+            echo_json({"meu": solution.meu, "method": solution.method, "seconds": solution.seconds})
+        else:
+            click.echo(f"Maximum expected utility: {solution.meu:.{12 if options['dtype'] == 'float64' else 6}g}\n")
+            click.echo(solution.strategy)
 
 
 @contextmanager

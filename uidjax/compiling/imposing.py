@@ -10,7 +10,7 @@ import numpy as np
 from uidjax.errors import ModelError, listing, suggest
 from uidjax.model import Diagram, Node, utility
 from uidjax.model.evidence import unused_name
-from uidjax.model.tables import checked_table
+from uidjax.model.tables import check_table
 from uidjax.model.timing import timing_of
 
 Policy = Mapping[str, Any]
@@ -102,7 +102,7 @@ def _rule(diagram: Diagram, name: str, policy: Any) -> Node:
     else:
         cases = product(*(parent.states for parent in parents))
         table = [entry for case in cases for entry in _row(node, parents, rule["choose"], case)]
-    table = checked_table(dataclasses.replace(random, table=table), parents)
+    table = check_table(dataclasses.replace(random, table=table), parents)
     if not table.reshape(-1, len(node.states)).any(axis=1).all():
         raise ModelError(f"The policy for {name!r} has a row of zeros. Give every case an option.")
     return dataclasses.replace(random, table=table)

@@ -11,7 +11,7 @@ from uidjax.errors import ModelError, suggest
 from uidjax.formats.limits import nested_too_deeply
 from uidjax.model import Diagram
 
-__all__ = ["READERS", "WRITERS", "from_pyagrum", "read", "to_pyagrum", "write", "write_text"]
+__all__ = ["READERS", "WRITERS", "files_of", "from_pyagrum", "read", "to_pyagrum", "write", "write_text"]
 
 WRITERS = {
     ".json": "native",
@@ -29,6 +29,15 @@ def read(path: str | os.PathLike[str]) -> Diagram:
     path = Path(path)
     with _failures_naming(path):
         return _format_of(path, READERS, "reads").read(path)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file that belongs to the model at this path."""
+    if path.suffix.lower() != ".uai":
+        return [path]
+    from uidjax.formats.uai import beside
+
+    return [path, beside(path, ".id"), beside(path, ".pvo")]
 
 
 def write(diagram: Diagram, path: str | os.PathLike[str]) -> None:
@@ -82,4 +91,4 @@ def _failures_naming(path: Path) -> Iterator[None]:
     except RecursionError:
         raise ModelError(f"{path}: {nested_too_deeply()}") from None
     except OSError as error:
-        raise ModelError(f"{path}: {error.strerror or error}. Check the path and its permissions.") from None
+        raise ModelError(f"{path}: {error.strerror or error}.") from None

@@ -58,8 +58,8 @@ def render(diagram: Diagram, path: Path) -> dict[Path, Iterable[str]]:
         _words("P" if node.is_random else "U" for node in functions),
     ]
     return {
-        _beside(path, ".id"): [f"{line}\n" for line in kinds],
-        _beside(path, ".pvo"): [f"{part};\n" for part in (len(variables), len(order), *order)],
+        beside(path, ".id"): [f"{line}\n" for line in kinds],
+        beside(path, ".pvo"): [f"{part};\n" for part in (len(variables), len(order), *order)],
         path: _pieces(variables, functions, number),
     }
 
@@ -116,7 +116,7 @@ def _functions(text: str) -> tuple[list[int], list[list[int]], list[np.ndarray]]
     return sizes, scopes, tables
 
 
-def _beside(path: Path, extension: str) -> Path:
+def beside(path: Path, extension: str) -> Path:
     """A companion's path: the one that exists, or else the one in the same case as the model's extension."""
     spellings = sorted([extension, extension.upper()], key=lambda spelling: spelling.isupper() != path.suffix.isupper())
     paths = [path.with_suffix(spelling) for spelling in spellings]
@@ -124,7 +124,7 @@ def _beside(path: Path, extension: str) -> Path:
 
 
 def _companion(path: Path, extension: str) -> tuple[str, str]:
-    companion = _beside(path, extension)
+    companion = beside(path, extension)
     if not companion.is_file():
         raise ModelError(f"Its companion file {companion.name} is missing. Keep the .uai, .id and .pvo files together.")
     try:
