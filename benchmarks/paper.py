@@ -16,7 +16,8 @@ from uidjax import examples
 from uidjax.engine.executor import evaluate
 from uidjax.engine.runner import Runner
 from uidjax.generate import PRESETS, generate
-from uidjax.plan.caching import Allocation, Caching
+from uidjax.options import Caching
+from uidjax.plan.caching import Allocation
 from uidjax.plan.conditioning import Conditioning
 from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.rates import NUMPY

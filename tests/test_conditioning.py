@@ -14,8 +14,7 @@ import uidjax
 from tests import reference
 from tests.diagrams import random_diagram
 from tests.test_solving import layered
-from uidjax import examples
-from uidjax.engine import machine
+from uidjax import examples, machine
 from uidjax.engine.executor import evaluate
 from uidjax.engine.runner import Runner
 from uidjax.plan.conditioning import Conditioning

@@ -5,7 +5,7 @@ import pytest
 from tests import reference
 from uidjax import examples
 from uidjax.errors import ModelError
-from uidjax.model.timing import timing_of
+from uidjax.model.partial_order import partial_order_of
 
 
 def best_move(diagram, history):
@@ -50,7 +50,7 @@ def test_each_condition_of_the_machine_has_its_own_action():
 @pytest.mark.parametrize("name", examples.NAMES)
 def test_every_example_is_one_problem_that_says_who_knows_what(name):
     assert examples.is_example(name)
-    assert len(timing_of(examples.example(name)).parts) == 1
+    assert len(partial_order_of(examples.example(name)).parts) == 1
 
 
 @pytest.mark.parametrize(

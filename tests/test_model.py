@@ -6,7 +6,7 @@ import pytest
 from tests.diagrams import random_diagram
 from uidjax.errors import ModelError
 from uidjax.model import Diagram, Node, chance, decision, observable, utility
-from uidjax.model.timing import timing_of
+from uidjax.model.partial_order import partial_order_of
 
 YES_NO = ["yes", "no"]
 RAIN = chance("Rain", YES_NO, [0.3, 0.7])
@@ -101,10 +101,10 @@ def test_an_order_adds_each_missing_arc_once():
 
 def waits_by_name(nodes):
     diagram = Diagram(nodes)
-    timing, names = timing_of(diagram), [node.name for node in diagram.sorted_nodes]
+    precedence, names = partial_order_of(diagram), [node.name for node in diagram.sorted_nodes]
     return {
-        names[variable]: {names[decision] for bit, decision in enumerate(timing.decisions) if awaited >> bit & 1}
-        for variable, awaited in timing.waits.items()
+        names[variable]: {names[decision] for bit, decision in enumerate(precedence.decisions) if awaited >> bit & 1}
+        for variable, awaited in precedence.waits.items()
     }
 
 
@@ -127,7 +127,7 @@ def test_a_decision_in_an_unconnected_part_delays_nothing():
 def test_a_diagram_that_does_not_say_who_knows_what_is_refused_with_the_remedies():
     unclear = PICNIC.with_nodes(decision("Shelter", YES_NO, parents=["Rain"]))
     with pytest.raises(ModelError, match=r"'Go' knows 'Rain': 'Shelter'.*arc.*--order.*observable"):
-        timing_of(unclear)
+        partial_order_of(unclear)
     assert waits_by_name(unclear.with_order(["Go", "Shelter"]))["Rain"] == {"Go"}
     assert waits_by_name(unclear.with_order(["Shelter", "Go"]))["Rain"] == set()
     assert waits_by_name(unclear.with_changes("Rain", kind="observable"))["Rain"] == set()

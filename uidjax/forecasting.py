@@ -1,15 +1,14 @@
 """The price of exact solving, worked out before any table is allocated."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from uidjax import jobs
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram
 from uidjax.plan import rates
-from uidjax.plan.scheduling import Schedule
 from uidjax.plan.steps import INPUT, Plan, Step
 from uidjax.solving import Job, job_for
 
@@ -56,40 +55,35 @@ def forecast(diagram: Diagram, *, evidence: Mapping[str, str] | None = None, **o
 
 
 def forecast_of(job: Job) -> Forecast:
-    return _described(job, job.runner, job.schedule or job.runner.schedule(job.plan, job.tables))
+    return _described(job, jobs.Job(job.plan, job.tables, job.runner))
 
 
 def trade_off(job: Job) -> list[Forecast]:
     """Forecasts for ever smaller limits, from what elimination needs down to the least that is practical."""
-    unlimited = dataclasses.replace(job.runner, method="auto", memory=2**80)
-    forecasts = [_described(job, unlimited, unlimited.schedule(job.plan, job.tables))]
-    resident = unlimited.table_bytes(job.tables)
+    unlimited = jobs.Job(job.plan, job.tables, job.runner.replace(method="auto", memory=2**80))
+    forecasts, resident = [_described(job, unlimited)], unlimited.table_bytes
     while forecasts[-1].refusal is None and (spare := (forecasts[-1].peak_bytes - resident) // 2):
-        runner = dataclasses.replace(unlimited, memory=resident + spare)
         try:
-            forecasts.append(_described(job, runner, runner.schedule(job.plan, job.tables)))
+            options = unlimited.options.replace(memory=resident + spare)
+            forecasts.append(_described(job, jobs.Job(job.plan, job.tables, options)))
         except TooLargeError:
             break
     return forecasts
 
 
-def _described(job: Job, runner: Runner, schedule: Schedule) -> Forecast:
-    try:
-        runner.checked(schedule, job.tables)
-        refusal = None
-    except TooLargeError as error:
-        refusal = str(error)
+def _described(job: Job, run: jobs.Job) -> Forecast:
+    schedule = run.schedule
     return Forecast(
         method=schedule.method,
         engine=("gpu" if schedule.target.xla is rates.XLA_GPU else "cpu") if schedule.compiled else "numpy",
-        peak_bytes=runner.peak_bytes(schedule, job.tables),
-        limit_bytes=runner.limit(schedule.target),
+        peak_bytes=run.peak_bytes,
+        limit_bytes=run.limit,
         lookups=schedule.work.lookups,
         predicted_seconds=schedule.seconds,
         steps=schedule.work.steps,
         paths=job.elimination.sdag.path_count,
         caches=tuple(_caches(job, schedule.plan)) if schedule.method == "sc" else (),
-        refusal=refusal,
+        refusal=run.refusal,
     )
 
 

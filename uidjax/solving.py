@@ -17,7 +17,7 @@ from uidjax.model import Diagram
 from uidjax.model.evidence import condition
 from uidjax.model.network import Tables, network_of, tables_of
 from uidjax.model.shortcuts import with_shortcuts
-from uidjax.plan.caching import Caching
+from uidjax.options import Caching
 from uidjax.plan.contraction import Effort
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.scheduling import Schedule
@@ -139,4 +139,5 @@ def job_for(runner: Runner, diagram: Diagram, evidence: Mapping[str, str] | None
         elimination = Elimination(network, effort)
         return elimination, elimination.plan(keep_first=True)
 
-    return Job(diagram, tables, *runner.searched(make, tables), runner)
+    elimination, plan, schedule = runner.searched(make, tables)
+    return Job(diagram, tables, elimination, plan, schedule, runner)

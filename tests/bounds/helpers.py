@@ -9,7 +9,7 @@ from tests import reference
 from tests.diagrams import random_diagram
 from uidjax.bounds.limits import Limits
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.relaxing.ladder import Ladder
+from uidjax.bounds.relaxation.ladder import Ladder
 from uidjax.bounds.scoring.fitting import fitted
 from uidjax.bounds.scoring.policies import ScoredPolicies, ScoredStrategy
 from uidjax.model import Diagram, chance, decision, observable, utility
@@ -22,7 +22,7 @@ def some_diagram(seed):
 
 
 def first_rung(problem, ibound, sdag=None):
-    ladder = Ladder(problem, sdag or problem.stretches, Limits(ibound, None))
+    ladder = Ladder(problem, sdag or problem.stages, Limits(ibound, None))
     next(ladder.grow(math.inf))
     return ladder, ladder.best()
 

@@ -15,8 +15,10 @@ from uidjax.bounds.mcdag.problem import Problem
 from uidjax.bounds.mcdag.shifting import Splits, logarithm
 from uidjax.engine.executor import evaluate
 from uidjax.engine.runner import Runner
+from uidjax.jobs import Job
 from uidjax.model import Diagram, chance, decision, utility
 from uidjax.model.network import network_of, tables_of
+from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.cost import peak_entries
 from uidjax.plan.steps import INPUT, MAX_SUM, Builder
 
@@ -45,11 +47,11 @@ def test_any_weights_and_shifts_give_a_bound_with_steps_within_the_ibound(seed):
     lowest = {reward: tables[reward].min() for reward in network.rewards}
     logs = {key: logarithm(table - lowest.get(key, 0)) for key, table in tables.items()}
     buckets = MiniBuckets(
-        build_mcdag(network), ibound=ibound, most_entries=10**6, matching=seed % 5 > 0, tunable=True, lean=False
+        build_mcdag(network), limit=WidthLimit.of(ibound), matching=seed % 5 > 0, tunable=True, lean=False
     )
 
     for step in buckets.plan.steps:
-        assert len(step.span) <= ibound + 1 or any(step.span <= set(axes) for axes in network.axes)
+        assert len(step.cluster) <= ibound + 1 or any(step.cluster <= set(axes) for axes in network.axes)
     truth, given = reference.meu(diagram), buckets.splits.tables
     for spread in (0, 0.05, 1):
         moved = {key: given[key] + rng.normal(0, spread, given[key].shape) for key in buckets.splits.rates}
@@ -62,7 +64,8 @@ def bucket_with_zeros(seed):
     rng, build = np.random.default_rng(seed), Builder([3, 2, 3, 4])
     plain = {own: rng.random((3, build.sizes[own])) * (rng.random((3, build.sizes[own])) < 0.8) for own in (1, 2, 3)}
     splits = Splits(build, matching=True, tunable=False)
-    parts = [splits.given(own, (0, own), logarithm(table)) for own, table in plain.items()]
+    splits.tables.update({own: logarithm(table) for own, table in plain.items()})
+    parts = [build.input(own, (0, own)) for own in plain]
     return splits, parts, list(plain.values())
 
 
@@ -77,7 +80,9 @@ def product(tables):
 @pytest.mark.parametrize("seed", range(10))
 def test_matching_for_a_sum_keeps_the_product_and_equates_the_weighted_marginals(seed):
     (splits, parts, plain), weights = bucket_with_zeros(seed), [0.5, 0.3, 0.2]
-    shifted = [np.exp(t) for t in values(splits, splits.matched_for_sum(parts, list(map(splits.constant, weights))))]
+    shifted = [
+        np.exp(t) for t in values(splits, splits.match_for_sum(parts, list(map(splits.build.constant, weights))))
+    ]
 
     assert product(shifted) == pytest.approx(product(plain))
     pooled = math.prod((table ** (1 / w)).sum(axis=1) ** w for table, w in zip(plain, weights))
@@ -88,7 +93,7 @@ def test_matching_for_a_sum_keeps_the_product_and_equates_the_weighted_marginals
 @pytest.mark.parametrize("seed", range(10))
 def test_matching_for_the_max_of_a_product_keeps_it_and_equates_the_max_marginals(seed):
     splits, parts, plain = bucket_with_zeros(seed)
-    shifted = [np.exp(table) for table in values(splits, splits.matched_for_max(parts))]
+    shifted = [np.exp(table) for table in values(splits, splits.match_for_max(parts))]
 
     assert product(shifted) == pytest.approx(product(plain))
     for table in shifted:
@@ -98,7 +103,7 @@ def test_matching_for_the_max_of_a_product_keeps_it_and_equates_the_max_marginal
 @pytest.mark.parametrize("seed", range(10))
 def test_matching_for_the_max_of_a_total_keeps_it_and_equates_the_max_marginals_up_to_a_constant(seed):
     splits, parts, plain = bucket_with_zeros(seed)
-    scale, shares = splits.matched_for_total(parts)
+    scale, shares = splits.match_for_total(parts)
     scale, total, *shares = values(splits, [scale, splits.build.step(MAX_SUM, shares), *shares])
 
     assert np.exp(scale) * total == pytest.approx(np.log(product(map(np.exp, plain))))
@@ -138,9 +143,9 @@ def test_an_overflow_is_infinity():
 
 
 def test_a_memory_limit_narrows_the_mini_buckets(monkeypatch):
-    diagram, plans, run = factored_process(12, 4), [], Runner.run
+    diagram, plans, run = factored_process(12, 4), [], Job.run
     truth = untuned(diagram, 30)
-    monkeypatch.setattr(Runner, "run", lambda self, plan, tables: plans.append(plan) or run(self, plan, tables))
+    monkeypatch.setattr(Job, "run", lambda job: plans.append(job.plan) or run(job))
 
     assert truth < untuned(diagram, 30, memory=60_000) < 1.5 * truth
     assert 8 * (peak_entries(plans[0]) + sum(step.size for step in plans[0].steps if step.op is INPUT)) <= 60_000

@@ -9,27 +9,29 @@ from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import first_rung, servers, some_diagram
 from tests.diagrams import random_diagram
-from uidjax.bounds import route
 from uidjax.bounds.limits import Limits
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.relaxing.ladder import RIVALS, VARIATIONS, Ladder
-from uidjax.bounds.relaxing.pieces import Budget
-from uidjax.bounds.relaxing.relaxation import Relaxation, relaxed_plan
+from uidjax.bounds.relaxation.algebra import Relaxation, relaxed_plan
+from uidjax.bounds.relaxation.guide import Guide
+from uidjax.bounds.relaxation.ladder import RIVALS, VARIATIONS, Ladder
 from uidjax.engine.runner import Runner
 from uidjax.model.network import network_of, tables_of
+from uidjax.plan import stages as route
+from uidjax.plan.buckets import WidthLimit
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_any_shifts_bound_the_meu_and_a_large_ibound_reaches_it(seed):
     diagram, rng = some_diagram(seed), np.random.default_rng(seed)
-    meu = reference.meu(diagram)
+    meu, network = reference.meu(diagram), network_of(diagram)
     for ibound in (1, 2, 3, 30):
-        plan, inputs = relaxed_plan(network_of(diagram), ibound)
-        shifts = {key: rng.normal(size=table.shape) for key, table in inputs.items() if key[0] == "shift"}
+        plan, inputs = relaxed_plan(network, ibound)
         (upper,) = Runner().run(plan, {**tables_of(diagram), **inputs})
-        (shifted,) = Runner().run(plan, {**tables_of(diagram), **inputs, **shifts})
+        free = Relaxation(network, uidjax.sdag_of(diagram), WidthLimit.of(ibound), Guide(network), shifting="free")
+        shifts = {key: rng.normal(size=shift.guess.size) for key, shift in free.potentials.shifts.items()}
+        (shifted,) = Runner().run(free.plan(), {**tables_of(diagram), **free.potentials.inputs, **shifts})
         assert min(upper, shifted) >= meu - 1e-9
-        wide = [step.span for step in plan.steps if len(step.span) > ibound + 1]
+        wide = [step.cluster for step in plan.steps if len(step.cluster) > ibound + 1]
         assert all(any(span <= set(axes) for axes in network_of(diagram).axes) for span in wide)
     assert upper == pytest.approx(meu, abs=1e-9)
 
@@ -38,10 +40,10 @@ def test_any_shifts_bound_the_meu_and_a_large_ibound_reaches_it(seed):
 def test_every_style_bounds_the_meu_with_or_without_the_sdag(seed):
     diagram = some_diagram(seed)
     problem, meu = Problem(diagram), reference.meu(diagram)
-    for sdag in (route.stretches(problem.original), problem.sdag(math.inf)):
+    for sdag in (route.stages(problem.original), problem.sdag(math.inf)):
         for style in (rival._replace(**VARIATIONS[seed % len(VARIATIONS)]) for rival in RIVALS):
-            relaxation = Relaxation(problem.network, sdag, Budget(2 + seed % 4), problem.guide, style=style)
-            (upper,) = Runner().run(relaxation.plan(), {**problem.tables, **relaxation.pieces.inputs})
+            relaxation = Relaxation(problem.network, sdag, WidthLimit(2 + seed % 4), problem.guide, style=style)
+            (upper,) = Runner().run(relaxation.plan(), {**problem.tables, **relaxation.potentials.inputs})
             assert problem.offset + upper >= meu - 1e-9
 
 
@@ -62,7 +64,7 @@ def test_the_bound_less_the_expected_regrets_is_what_any_strategy_earns(seed):
 
 def test_descent_tightens_the_bound_and_keeps_it_valid():
     diagram = factored_process(5, 3)
-    ladder = Ladder(Problem(diagram), route.stretches(network_of(diagram)), Limits(3, None))
+    ladder = Ladder(Problem(diagram), route.stages(network_of(diagram)), Limits(3, None))
     untuned = min([*ladder.grow(math.inf), *ladder.vary(math.inf)])
     tuned = [value for value, _ in zip(ladder.tune(time.monotonic() + 60), range(8))]
     assert uidjax.solve(diagram).meu <= tuned[-1] < untuned - 0.01

@@ -9,14 +9,14 @@ import uidjax
 from tests import reference
 from tests.bounds.helpers import scored, servers, some_diagram, value_of
 from uidjax.bounds.limits import Limits
-from uidjax.bounds.relaxing.pieces import Budget
 from uidjax.bounds.scoring.evaluation import guaranteed
+from uidjax.plan.buckets import WidthLimit
 
 
 @pytest.mark.parametrize("seed", range(50))
 def test_the_strategy_needs_only_what_is_known_and_earns_what_is_guaranteed(seed):
     diagram = some_diagram(seed)
-    problem, scores, strategy = scored(diagram, ibound=1 + seed % 4, whole=Budget(2 + seed % 3))
+    problem, scores, strategy = scored(diagram, ibound=1 + seed % 4, whole=WidthLimit(2 + seed % 3))
     earned = value_of(diagram, strategy)
     assert guaranteed(problem, scores, Limits(None, None), 2**10, math.inf) == (pytest.approx(earned, abs=1e-9), True)
     for ibound in (1, 2):

@@ -6,7 +6,8 @@ import pytest
 from uidjax.bounds.tuning import minimise
 from uidjax.engine.executor import evaluate
 from uidjax.engine.runner import Runner
-from uidjax.plan.adjoint import gradient_plan
+from uidjax.jobs import Gradient
+from uidjax.options import Options
 from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Op
 
 SIZES = [2, 3, 4]
@@ -22,14 +23,13 @@ def test_the_gradient_plan_matches_finite_differences(combine, eliminate):
     middle = build.step(Op(combine, eliminate), [a, b], drop=[1])
     plan = build.plan(build.step(SUM_PRODUCT, [middle, middle, c, b], drop=[0, 1, 2]))
 
-    both, constants = gradient_plan(plan, ["a", "b"])
-    value, *gradients = evaluate(both, {**tables, **constants})
+    value, gradients = Gradient(plan, tables, "ab", Options()).run()
 
     assert value == pytest.approx(evaluate(plan, tables)[0])
-    for key, gradient in zip("ab", gradients):
+    for key, gradient in gradients.items():
         nudge = 1e-6 * rng.normal(size=tables[key].shape)
         above, below = (evaluate(plan, {**tables, key: tables[key] + sign * nudge})[0] for sign in (1, -1))
-        assert np.sum(gradient * nudge) == pytest.approx((above - below) / 2, rel=1e-5)
+        assert gradient @ nudge.ravel() == pytest.approx((above - below) / 2, rel=1e-5)
 
 
 def split_maximum():

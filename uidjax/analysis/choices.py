@@ -12,7 +12,7 @@ from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import ModelError
 from uidjax.model import Diagram
 from uidjax.model.evidence import Conditioned
-from uidjax.model.timing import timing_of
+from uidjax.model.partial_order import partial_order_of
 from uidjax.solving import prepared
 
 MOST_CASES = 32
@@ -30,7 +30,9 @@ class Opening(NamedTuple):
 
 def opening_of(diagram: Diagram, evidence: Evidence) -> Opening:
     """For a diagram that is conditioned on this evidence already."""
-    due = {diagram.sorted_nodes[variable].name for variable, waits in timing_of(diagram).waits.items() if not waits}
+    due = {
+        diagram.sorted_nodes[variable].name for variable, waits in partial_order_of(diagram).waits.items() if not waits
+    }
     first = [node for node in diagram if node.name in due and node.name not in (evidence or {})]
     moves = [(node.name, option) for node in first if node.kind == "decision" for option in node.states]
     unseen = [node for node in first if node.is_random and len(node.states) > 1 and moves]

@@ -9,7 +9,7 @@ from uidjax.analysis.results import Gain, InformationValues, OrderValue
 from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram, Node
-from uidjax.model.timing import timing_of
+from uidjax.model.partial_order import partial_order_of
 from uidjax.plan.sdag import sdag_of
 from uidjax.solving import prepared
 
@@ -86,7 +86,7 @@ def value_of_order(
 
 def beginning_with(diagram: Diagram, order: Sequence[str]) -> Diagram:
     """Puts these decisions first. No arc joins two parts, since that could leave it open who knows what."""
-    part_of = dict(zip((node.name for node in diagram.sorted_nodes), timing_of(diagram).part_of))
+    part_of = dict(zip((node.name for node in diagram.sorted_nodes), partial_order_of(diagram).part_of))
     last: dict[int, str] = {}
     nodes = []
     for name in dict.fromkeys([*order, *(node.name for node in diagram.decisions)]):

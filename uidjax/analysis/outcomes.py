@@ -23,7 +23,7 @@ class Outcomes:
 
     def __init__(self, diagram: Diagram, route: Route) -> None:
         self._diagram, self._route, self._network = diagram, route, route.network
-        network, timing = route.network, route.network.timing
+        network, precedence = route.network, route.network.precedence
         tables = tables_of(diagram)
         self._tables = {v: tables[v].reshape([network.sizes[a] for a in axes]) for v, axes in enumerate(network.axes)}
         rewards = [reward for reward in network.rewards if tables[reward].any()]
@@ -41,14 +41,14 @@ class Outcomes:
         for job in self._with_ancestors(targets, set()):
             for variable in self._inputs(job):
                 self._users.setdefault(variable, []).append(job)
-        needs = network.inherited({v: waits | network.causes[v] for v, waits in timing.waits.items()})
+        needs = network.needs
         self._due: dict[int, list[tuple[int, int]]] = {}
         """Each target with the decisions that it waits for, filed under the last of them."""
         for job in targets:
-            needed = timing.waits[job] if job >= 0 else 0
+            needed = precedence.waits[job] if job >= 0 else 0
             for variable in self._inputs(job) if job < 0 else ():
                 needed |= needs[variable]
-            for last in [timing.decisions[bit] for bit in timing.latest(needed)] or [START]:
+            for last in [precedence.decisions[bit] for bit in precedence.latest(needed)] or [START]:
                 self._due.setdefault(last, []).append((needed, job))
 
     def distribution(self, samples: int | None = None, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:

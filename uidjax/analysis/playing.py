@@ -14,12 +14,11 @@ from uidjax.compiling.following import AnyStrategy, Following, Route
 from uidjax.compiling.imposing import Policy, impose
 from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import ModelError
+from uidjax.jobs import Gradient
 from uidjax.model import Diagram, utility
 from uidjax.model.evidence import Conditioned, unused_name
-from uidjax.model.network import Network, Tables, network_of, tables_of
+from uidjax.model.network import Tables, network_of, tables_of
 from uidjax.model.shortcuts import with_shortcuts
-from uidjax.plan.adjoint import gradient_plan
-from uidjax.plan.steps import INPUT
 from uidjax.solving import prepared, solve_with
 
 
@@ -54,15 +53,8 @@ def value_and_gradient(
     """A route's value, and its flat gradient for each named table as the plan reads it, rows not renormalised."""
     network, tables = route.network, {**tables, **route.inputs()}
     _, plan, _ = runner.searched(lambda effort: (None, Following(route, effort).plan()), tables)
-    gradients = {name: np.zeros(tables[network.variables[name]].size) for name in names}
-    if not plan.outputs:
-        return 0.0, gradients
-    wanted = {network.variables[name] for name in names}
-    read = [step.detail.key for step in plan.steps if step.op is INPUT and step.detail.key in wanted]
-    plan, constants = gradient_plan(plan, read)
-    value, *slopes = runner.run(plan, {**tables, **constants})
-    gradients.update({network.names[v]: _in_table_order(slope, v, network) for v, slope in zip(read, slopes)})
-    return float(value) + 0.0, gradients
+    value, slopes = Gradient(plan, tables, [network.variables[name] for name in names], runner).run()
+    return value, {name: slopes[network.variables[name]] for name in names}
 
 
 def evaluate(
@@ -143,8 +135,3 @@ def posteriors(
     return Posteriors(
         {node.name: dict(zip(node.states, chances[probe.name].tolist())) for node, probe in zip(chosen, probes)}
     )
-
-
-def _in_table_order(output: np.ndarray, variable: int, network: Network) -> np.ndarray:
-    axes = network.axes[variable]
-    return output.transpose([sorted(axes).index(axis) for axis in axes]).ravel()

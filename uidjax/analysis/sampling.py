@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from uidjax import machine
 from uidjax.analysis.choices import Opening, opening_of
 from uidjax.analysis.common import LEVELS, ROUNDING, Evidence, Memory, Seconds, check_count, is_below, listed, meu_of
 from uidjax.analysis.results import Chance, Uncertainty
 from uidjax.analysis.variants import Variants
-from uidjax.engine import machine
 from uidjax.engine.runner import HOUR, Engine, Runner
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram, Node, decision
@@ -125,7 +125,7 @@ def _given(diagram: Diagram, tables: Mapping[str, ArrayLike]) -> tuple[dict[str,
 
 
 def _check_room(runner: Runner, entries: int) -> None:
-    needed, limit = 8 * SAMPLE_COPIES * entries, int(runner.memory or machine.default_memory(on_gpu=False))
+    needed, limit = 8 * SAMPLE_COPIES * entries, int(runner.memory or machine.host_memory())
     if needed > limit:
         raise TooLargeError(
             f"The samples would take {format_bytes(needed)}, and the limit is {format_bytes(limit)}. "

@@ -105,7 +105,7 @@ class _Envelope:
         return float(self.low + (self.high - self.low) * lead / (lead + lag))
 
     def lines(self) -> list[_Line]:
-        """The strategies that are best over some stretch, from low to high."""
+        """The strategies that are best over some stage, from low to high."""
         found, waiting = [self._line(self.low)], [self._line(self.high)]
         noise = 10 * ROUNDING * max(abs(found[0]).max(), abs(waiting[0]).max())
         while waiting:

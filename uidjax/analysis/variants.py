@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from uidjax import machine
 from uidjax.analysis.common import Evidence
 from uidjax.compiling.following import AnyStrategy, Following, Route
-from uidjax.engine import machine
 from uidjax.engine.runner import SMALL_ENTRIES, Runner
+from uidjax.jobs import Job
 from uidjax.model import Diagram
 from uidjax.model.evidence import Conditioned
 from uidjax.model.network import Tables, network_of, tables_of
@@ -16,7 +17,7 @@ from uidjax.plan import rates
 from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.steps import INPUT, SUM_PRODUCT, Builder, Plan, Step
+from uidjax.plan.steps import INPUT, SUM_PRODUCT, Builder, Constant, Plan, Step
 
 
 class Variants:
@@ -54,13 +55,13 @@ class Variants:
         if not plan.outputs:
             return lambda tables: np.zeros(())
         runner, work = self._runner, work_of(plan)
-        room = (int(runner.memory or machine.default_memory(on_gpu=False)) - 2 * runner.table_bytes(tables)) // 8
+        room = (int(runner.memory or machine.host_memory()) - 2 * runner.table_bytes(tables)) // 8
         at_once = min(self._count, min(room, SMALL_ENTRIES) // (2 * peak_entries(plan) + 1))
-        saved = self._count * work.moves * (rates.NUMPY.move - rates.XLA_CPU.move)
+        saved = self._count * work.traffic * (rates.NUMPY.entry - rates.XLA_CPU.entry)
         pays = saved > rates.XLA_CPU.start + work.steps * rates.XLA_CPU.prepare
         wide = _with_batch_axis(plan, varying, self._count)
         if varying and at_once > 0 and (runner.engine == "jax" or (runner.engine == "auto" and pays)):
-            runner.checked(runner.schedule(wide, tables), tables)
+            Job(wide, tables, runner).check()
             return _vmapped(plan, varying, at_once)
         return lambda tables: runner.run(wide, {k: table.T if k in varying else table for k, table in tables.items()})[
             0
@@ -73,7 +74,7 @@ def _vmapped(plan: Plan, varying: Collection[Hashable], at_once: int) -> Callabl
     from uidjax.engine.tracing import traced
 
     one = traced(plan)
-    keys = [step.detail.key for step in plan.steps if step.op is INPUT]
+    keys = [key for key, _ in plan.inputs if not isinstance(key, Constant)]
     axes = [0 if key in varying else None for key in keys]
     many = jax.jit(jax.vmap(lambda *arrays: one(dict(zip(keys, arrays)))[0], axes, axis_size=at_once))
 
@@ -97,7 +98,7 @@ def _with_batch_axis(plan: Plan, varying: Collection[Hashable], count: int) -> P
     # A step over many operands suits tiny tables. With a batch they are no longer tiny, so it is split again.
     contractor = Contractor(build, Effort(trials=0))
     for step in plan.steps:
-        operands, drop = [copies[operand] for operand in step.operands], step.span - step.scope
+        operands, drop = [copies[operand] for operand in step.operands], step.cluster - step.scope
         if step.op is INPUT:
             key, axes = step.detail
             copies[step] = build.input(key, axes + batch if key in varying else axes)

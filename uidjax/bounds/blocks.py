@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uidjax.bounds.relaxing.guide import shaped
-from uidjax.bounds.route import branches_of, seen_early
 from uidjax.model.network import Network, Tables
 from uidjax.plan.sdag import SDag
+from uidjax.plan.stages import seen_early
 
 MOST_OPTIONS = 256
 LARGEST_TABLE = 2**22
@@ -40,20 +39,20 @@ class _Candidates(NamedTuple):
     best_discarded: float
 
 
-def with_merged_blocks(network: Network, tables: Tables, stretches: SDag) -> tuple[Network, Tables, list[Block]]:
+def with_merged_blocks(network: Network, tables: Tables, stages: SDag) -> tuple[Network, Tables, list[Block]]:
     """A network with the same MEU and the same numbering, in which some blocks are merged.
 
     A joint option is dropped if the most that can follow it is less than the least that the safest options earn.
     """
-    branches = branches_of(stretches)
+    branches = stages.forwards()
     if all(len(branch.decisions) == 1 for branch in branches):
         return network, tables, []
     position = {decision: index for index, branch in enumerate(branches) for decision in branch.decisions}
     own_rewards: list[list[int]] = [[] for _ in branches]
     for reward in network.rewards:
         causes = [network.causes[variable] for variable in network.axes[reward]]
-        if bits := [bit for each in causes for bit in network.timing.latest(each)]:
-            own_rewards[max(position[network.timing.decisions[bit]] for bit in bits)].append(reward)
+        if bits := [bit for each in causes for bit in network.precedence.latest(each)]:
+            own_rewards[max(position[network.precedence.decisions[bit]] for bit in bits)].append(reward)
 
     original, tables, blocks = network, dict(tables), []
     repeated: dict[Hashable, _Candidates | None] = {}
@@ -61,7 +60,7 @@ def with_merged_blocks(network: Network, tables: Tables, stretches: SDag) -> tup
     for branch, rewards in zip(reversed(branches), reversed(own_rewards)):
         decisions = [decision for decision in branch.decisions if network.sizes[decision] > 1]
         found = None
-        if len(decisions) > 1 and not seen_early(network.timing, branch):
+        if len(decisions) > 1 and not seen_early(network.precedence, branch):
             inside = [*decisions, *_settled_by(original, tables, decisions)]
             found = _candidates(network, tables, inside, len(decisions), rewards, repeated)
         if found is None:
@@ -83,7 +82,7 @@ def _settled_by(network: Network, tables: Tables, decisions: Sequence[int]) -> l
     inside, stack = set(decisions), list(decisions)
     while stack:
         for child in network.children[stack.pop()]:
-            is_candidate = child not in inside and child not in network.timing.waits
+            is_candidate = child not in inside and child not in network.precedence.waits
             if is_candidate and inside.issuperset(network.axes[child][:-1]) and np.isin(tables[child], (0, 1)).all():
                 inside.add(child)
                 stack.append(child)
@@ -101,12 +100,12 @@ def _candidates(
     """Numbers the block's variables from 0, so that the stages of a process share one search."""
     column = {variable: index for index, variable in enumerate(inside)}
     rules = {
-        tuple([column[v] for v in network.axes[child]]): shaped(network, tables, child) for child in inside[count:]
+        tuple([column[v] for v in network.axes[child]]): network.table(tables, child).values for child in inside[count:]
     }
     highs: dict[Axes, np.ndarray] = {}
     lows: dict[Axes, np.ndarray] = {}
     for reward in rewards:
-        axes, table = network.axes[reward], shaped(network, tables, reward)
+        axes, table = network.axes[reward], network.table(tables, reward).values
         own = tuple([column[variable] for variable in axes if variable in column])
         outside = tuple([axis for axis, variable in enumerate(axes) if variable not in column])
         highs[own], lows[own] = highs.get(own, 0) + table.max(outside), lows.get(own, 0) + table.min(outside)
@@ -169,7 +168,7 @@ def _merged(
     for node in (*random, *network.rewards):
         old = network.axes[node]
         if own := [axis for axis, variable in enumerate(old) if variable in column]:
-            table = np.moveaxis(shaped(network, tables, node), own, range(len(own)))
+            table = np.moveaxis(network.table(tables, node).values, own, range(len(own)))
             if len(states) * table[(0,) * len(own)].size > max(LARGEST_TABLE, table.size):
                 return None
             table = table[tuple([column[old[axis]] for axis in own])]

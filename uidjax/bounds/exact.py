@@ -10,13 +10,12 @@ from uidjax.bounds.limits import GRACE_SECONDS, Limits, check_time
 from uidjax.collector import collector_paused
 from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import TooLargeError
+from uidjax.jobs import Job
 from uidjax.model.network import Network, Tables
 from uidjax.plan.contraction import Effort
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.knowledge import Knowledge
 from uidjax.plan.scheduling import Schedule
 from uidjax.plan.steps import INPUT, Plan, Step
-from uidjax.plan.terms import Term, Terms
 
 MOST_ENTRIES_PER_SECOND = 1e12
 """More than any device manages."""
@@ -29,8 +28,8 @@ class _Watch:
     ibound: float = math.inf
 
     def check(self, step: Step) -> None:
-        is_wide = len(step.span) > self.ibound + 1
-        if is_wide and not any(each.op is INPUT and each.scope == step.span for each in (step, *step.operands)):
+        is_wide = len(step.cluster) > self.ibound + 1
+        if is_wide and not any(each.op is INPUT and each.scope == step.cluster for each in (step, *step.operands)):
             raise TooLargeError("An exact answer is wider than the i-bound.")
         if step.work > self.most_work:
             raise TooLargeError("An exact answer would take too long.")
@@ -38,18 +37,6 @@ class _Watch:
     def progress(self, share: float) -> None:
         if share < 1:
             check_time(self.deadline)
-
-
-class _WatchedTerms(Terms):
-    def __init__(self, network: Network, effort: Effort, watch: _Watch) -> None:
-        super().__init__(network, effort)
-        self._watch = watch
-
-    def expectation(self, term: Term, knowledge: Knowledge) -> Term:
-        check_time(self._watch.deadline)
-        result = super().expectation(term, knowledge)
-        self._watch.check(result.step)
-        return result
 
 
 @contextmanager
@@ -64,7 +51,7 @@ def planned(
     watch = _Watch(planning_deadline, (seconds + 1) * MOST_ENTRIES_PER_SECOND, limits.ibound or math.inf)
 
     def make(effort: Effort) -> tuple[Elimination, Plan]:
-        elimination = Elimination(network, effort, _WatchedTerms(network, effort, watch))
+        elimination = Elimination(network, dataclasses.replace(effort, watch=lambda *_: check_time(watch.deadline)))
         plan = elimination.plan(keep_first=True)
         for step in plan.steps:
             watch.check(step)
@@ -73,7 +60,7 @@ def planned(
     with collector_paused():
         elimination, plan, schedule = limits.runner(deadline).searched(make, tables)
     if schedule:
-        limits.runner(deadline).checked(schedule, tables)
+        Job(plan, tables, limits.runner(deadline)).check()
     watch.deadline = deadline + GRACE_SECONDS
     runner = Runner(memory=limits.memory, max_seconds=max(HOUR, seconds), progress=watch.progress)
     yield elimination, plan, schedule, runner

@@ -6,10 +6,10 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 
-from uidjax.bounds.relaxing.pieces import Budget
-from uidjax.engine import machine
+from uidjax import machine
 from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
+from uidjax.plan.buckets import WidthLimit
 
 GRACE_SECONDS = 0.5
 
@@ -24,10 +24,10 @@ class Limits:
     @cached_property
     def entries(self) -> int:
         """How many numbers fit in memory."""
-        return (machine.default_memory(on_gpu=False) if self.memory is None else self.memory) // 8
+        return (machine.host_memory() if self.memory is None else self.memory) // 8
 
-    def budget(self, entries: float) -> Budget:
-        return Budget(math.inf if self.ibound is None else self.ibound + 1, entries)
+    def budget(self, entries: float) -> WidthLimit:
+        return WidthLimit(math.inf if self.ibound is None else self.ibound + 1, entries)
 
     def runner(self, deadline: float) -> Runner:
         """A runner that refuses what is predicted to pass the deadline, and gives up on what does pass it."""

@@ -3,32 +3,21 @@
 import dataclasses
 import math
 import time
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
-from uidjax.bounds import route
 from uidjax.bounds.blocks import with_merged_blocks
 from uidjax.bounds.limits import GRACE_SECONDS
-from uidjax.bounds.relaxing.guide import Guide, shaped
+from uidjax.bounds.relaxation.guide import Guide
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model import Diagram
-from uidjax.model.network import Network, Tables, network_of, tables_of
+from uidjax.model.network import Network, Table, Tables, network_of, tables_of
+from uidjax.plan import stages as route
 from uidjax.plan.sdag import MOST_BRANCHES, SDag, build_sdag
 
 SECONDS_PER_BRANCH = 2e-5
 QUICK_SECONDS = 0.1
-
-
-class Table(NamedTuple):
-    """Numbers with one axis for each of some variables."""
-
-    axes: tuple[int, ...]
-    values: np.ndarray
-
-    def at(self, states: "Sequence[np.ndarray] | dict[int, np.ndarray] | dict[int, int]") -> np.ndarray:
-        return self.values[tuple([states[variable] for variable in self.axes])]
 
 
 class Problem:
@@ -40,35 +29,35 @@ class Problem:
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
         self.original = network_of(diagram)
-        self.stretches = route.stretches(self.original)
-        self.looseness = route.looseness(self.original.timing, self.stretches)
-        self._sdag: SDag | None = None if self.looseness else self.stretches
-        self._has_tried = not self.looseness
+        self.stages = route.stages(self.original)
+        self.unordered_size = route.unordered_size(self.original.precedence, self.stages)
+        self._sdag: SDag | None = None if self.unordered_size else self.stages
+        self._has_tried = not self.unordered_size
         # The S-DAG can prove that one order is always best.
         if (sdag := self.sdag(time.monotonic() - GRACE_SECONDS + QUICK_SECONDS)) and sdag.path_count == 1:
-            self.stretches, self.looseness = sdag, route.looseness(self.original.timing, sdag)
+            self.stages, self.unordered_size = sdag, route.unordered_size(self.original.precedence, sdag)
         network, tables = self.original, tables_of(diagram)
         if not math.isfinite(4 * sum([float(np.abs(tables[reward]).max()) for reward in network.rewards])):
             raise ModelError("The utilities add up to more than float64 can hold. Use a larger unit.")
-        network, tables, self.blocks = with_merged_blocks(network, tables, self.stretches)
+        network, tables, self.blocks = with_merged_blocks(network, tables, self.stages)
         self.network, self.tables, self.offset = _with_summed_rewards(network, tables)
         self.guide = Guide(self.network, self.tables)
         self.rewards = [self.table(reward) for reward in self.network.rewards]
         self.floor = self.offset + sum([float(reward.values.min()) for reward in self.rewards])
         self.ceiling = self.offset + sum([float(reward.values.max()) for reward in self.rewards])
-        self.path = route.fixed_order(self.original) if self.looseness else self.stretches
+        self.path = route.fixed_order(self.original) if self.unordered_size else self.stages
         """The order in which strategies make the decisions."""
 
     def table(self, node: int) -> Table:
-        return Table(self.network.axes[node], shaped(self.network, self.tables, node))
+        return Table(self.network.axes[node], self.network.table(self.tables, node).values)
 
     def sdag(self, deadline: float) -> SDag | None:
         """The S-DAG, unless it is too large or might not be ready in time."""
-        branches = min(MOST_BRANCHES, self.looseness << self.looseness)
+        branches = min(MOST_BRANCHES, self.unordered_size << self.unordered_size)
         if not self._has_tried and time.monotonic() + branches * SECONDS_PER_BRANCH < deadline + GRACE_SECONDS:
             self._has_tried = True
             try:
-                self._sdag = build_sdag(self.original.names, self.original.timing)
+                self._sdag = build_sdag(self.original.names, self.original.precedence)
             except TooLargeError:
                 return None
         return self._sdag
@@ -90,7 +79,7 @@ def _with_summed_rewards(network: Network, tables: Tables) -> tuple[Network, Tab
     for reward in network.rewards:
         axes = network.axes[reward]
         key = tuple(sorted(axes))
-        sums[key] = sums.get(key, 0) + shaped(network, tables, reward).transpose(np.argsort(axes))
+        sums[key] = sums.get(key, 0) + network.table(tables, reward).values.transpose(np.argsort(axes))
     tables, all_axes, offset = {variable: tables[variable] for variable in network.random}, list(network.axes), 0.0
     for axes, table in sums.items():
         # A large constant would only cost digits.

@@ -13,8 +13,8 @@ from uidjax import solving
 from uidjax.bounds import exact
 from uidjax.bounds.limits import Clock, Limits
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.relaxing.ladder import Ladder
-from uidjax.bounds.relaxing.relaxation import MOST_SEARCHED_DECISIONS
+from uidjax.bounds.relaxation.algebra import MOST_SEARCHED_DECISIONS
+from uidjax.bounds.relaxation.ladder import Ladder
 from uidjax.bounds.scoring.evaluation import guaranteed
 from uidjax.bounds.scoring.fitting import Scores, Stake, fitted
 from uidjax.bounds.scoring.policies import ScoredPolicies, ScoredStrategy
@@ -71,7 +71,7 @@ class Search:
         self._seconds_per_play = 0.0
         self._own = Ladder(problem, problem.path, limits)
         """The relaxations of the order that our strategies follow. They bound the MEU only if there is no other."""
-        self._coarse = Ladder(problem, problem.stretches, limits) if problem.looseness else self._own
+        self._coarse = Ladder(problem, problem.stages, limits) if problem.unordered_size else self._own
         self._fine: Ladder | None = None
         self.standing = Standing(problem.floor, problem.ceiling, self._strategy({}), confidence, clock)
 
@@ -107,7 +107,7 @@ class Search:
 
     def _exactly(self, seconds: float) -> Work:
         problem, planned_by = self.problem, self.clock.at(PLANNING_SHARE * seconds)
-        if problem.looseness > MOST_SEARCHED_DECISIONS:
+        if problem.unordered_size > MOST_SEARCHED_DECISIONS:
             yield from self._first_look(planned_by)
         if problem.sdag(planned_by) is None:
             return
@@ -167,7 +167,7 @@ class Search:
         return Sampler(self.problem, self.limits, self.standing, self._seed)
 
     def _relax(self, deadline: float) -> Work:
-        if self.problem.looseness:
+        if self.problem.unordered_size:
             fifth = (deadline - time.monotonic()) / 5
             yield from _unreported(self._own.grow(time.monotonic() + fifth))
             yield from self._capped(self._coarse.grow(time.monotonic() + fifth))

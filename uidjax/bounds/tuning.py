@@ -1,6 +1,5 @@
 """Gradient descent on the inputs of a plan. Where every input gives a valid bound, any moment is a good one to stop."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -9,13 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uidjax.engine.runner import Runner
-from uidjax.errors import TooLargeError
+from uidjax.jobs import Gradient
 from uidjax.model.network import Tables
-from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.cost import peak_entries
-from uidjax.plan.placement import Target
 from uidjax.plan.rates import XLA_CPU
-from uidjax.plan.steps import INPUT, Plan, Step, plan_of
+from uidjax.plan.steps import INPUT, Plan
 
 Evaluation = Callable[[Tables], Sequence[Any]]
 
@@ -57,18 +54,11 @@ def minimise(
     in the time or in the runner's memory. `rate` is how far an entry moves in the first round, for all the tables or
     by key.
     """
-    needed = plan_of(plan.outputs[-1:], plan.sizes).steps
-    sources = {step.detail.key: step for step in needed if step.op is INPUT}
-    moved = [sources[key] for key in free if key in sources]
+    moved = [step for step in plan.steps if step.op is INPUT and step.detail.key in set(free)]
     if not moved or time.monotonic() + IMPORT_SECONDS + SET_UP_SECONDS_PER_STEP * len(plan.steps) > deadline + 1:
         return
-    both, constants = gradient_plan(plan, [step.detail.key for step in moved])
-    tables = {**tables, **constants}
-    if runner.table_bytes(tables) + peak_entries(both) * runner.itemsize > memory_limit(runner):
-        return
-    try:
-        rounds = _Rounds(both, tables, runner, deadline)
-    except TooLargeError:
+    rounds, seconds = Gradient(plan, tables, free, runner.replace(progress=None)), 0.0
+    if rounds.job.table_bytes + peak_entries(rounds.job.plan) * runner.itemsize > memory_limit(runner):
         return
     point = np.concatenate([np.ravel(tables[step.detail.key]) for step in moved]).astype(float)
     ends = np.cumsum([step.size for step in moved])
@@ -76,11 +66,12 @@ def minimise(
     rates = np.repeat([rate[key] if isinstance(rate, Mapping) else rate for key in shapes], [s.size for s in moved])
     direction = _adam(point)
     best, previous, stride = math.inf, math.inf, 1.0
-    while stride > SETTLED and time.monotonic() + rounds.seconds < deadline:
+    while stride > SETTLED and time.monotonic() + seconds < deadline:
         current = {key: part.reshape(shape) for (key, shape), part in zip(shapes.items(), np.split(point, ends))}
-        results = rounds({**tables, **current})
-        value, followed = float(results[0]), float(results[len(plan.outputs) - 1])
-        gradient = np.concatenate([_in_input_order(*pair) for pair in zip(moved, results[len(plan.outputs) :])])
+        started = time.monotonic()
+        value, slopes = rounds.run({**tables, **current})
+        followed, gradient = value, np.concatenate([slopes[key] for key in shapes])
+        seconds = time.monotonic() - started
         if -math.inf < value < best:
             best = value
             yield Tuned(value, current)
@@ -88,12 +79,6 @@ def minimise(
             return
         stride = min(1, stride * SPEED_UP) if followed < previous else stride * SLOW_DOWN
         point, previous = point - stride * rates * direction(gradient), followed
-
-
-def _in_input_order(source: Step, gradient: Any) -> np.ndarray:
-    """An output's axes are in increasing order, and an input's in any."""
-    axes = source.detail.axes
-    return np.transpose(np.asarray(gradient), [sorted(axes).index(variable) for variable in axes]).ravel()
 
 
 def _adam(point: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -121,48 +106,5 @@ def seconds_per_step(runner: Runner) -> float:
     return XLA_CPU.prepare if runner.engine == "jax" else SECONDS_PER_STEP
 
 
-class _Rounds:
-    """Runs a plan again and again: step by step at first, and compiled whole once that would have paid for itself."""
-
-    def __init__(self, plan: Plan, tables: Tables, runner: Runner, deadline: float) -> None:
-        self._plan, self._runner, self._deadline = plan, runner, deadline
-        entries = sum([step.work for step in plan.steps])
-        self.seconds = seconds_per_step(runner) * len(plan.steps) + SECONDS_PER_ENTRY * entries
-        """The predicted time of the next round."""
-        self._run: Evaluation = dataclasses.replace(runner, progress=None).repeatable(plan, tables)
-        # XLA orders the steps as it likes, so every table may be alive at once.
-        fits = runner.table_bytes(tables) + entries * runner.itemsize <= memory_limit(runner)
-        self._may_compile = fits and runner.engine != "numpy" and len(plan.steps) <= MOST_COMPILED_STEPS
-        self._spent = math.inf if runner.engine == "jax" else 0.0
-
-    def __call__(self, tables: Tables) -> Sequence[Any]:
-        started, compiling = time.monotonic(), COMPILE_SECONDS_PER_STEP * len(self._plan.steps)
-        if self._may_compile and compiling < min(self._spent, COMPILE_SHARE * (self._deadline - started)):
-            self._run, self._may_compile = _compiled(self._plan, self._runner), False
-            return self._run(tables)
-        with np.errstate(all="ignore"):
-            results = self._run(tables)
-        self.seconds = time.monotonic() - started
-        self._spent += self.seconds
-        return results
-
-
 def memory_limit(runner: Runner) -> int:
-    """The runner's limit in bytes, on the host."""
-    return runner.limit(Target(block=1, workers=1, xla=None))
-
-
-def _compiled(plan: Plan, runner: Runner) -> Evaluation:
-    import jax
-
-    from uidjax.engine.tracing import traced
-
-    # Keys of different types cannot be sorted, which JAX would do to a dict.
-    keys, function = [step.detail.key for step in plan.steps if step.op is INPUT], traced(plan)
-    jitted = jax.jit(lambda inputs: function(dict(zip(keys, inputs))))
-
-    def run(tables: Tables) -> Sequence[Any]:
-        with jax.enable_x64(True):
-            return jax.device_get(jitted([np.asarray(tables[key], runner.dtype) for key in keys]))
-
-    return run
+    return runner.memory_limit()

@@ -13,7 +13,7 @@ from uidjax.cli.outputs import check_outputs
 from uidjax.engine.runner import HOUR, DType, Engine, Method
 from uidjax.errors import ModelError, suggest
 from uidjax.model import Diagram
-from uidjax.plan.caching import Caching
+from uidjax.options import Caching
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -80,7 +80,7 @@ def compile(
     if ibound is None:
         _, plan, _ = runner.searched(make, tables)
     else:
-        from uidjax.bounds.relaxing.relaxation import relaxed_plan
+        from uidjax.bounds.relaxation.algebra import relaxed_plan
 
         plan, constants = relaxed_plan(network, ibound)
     return Compiled(conditioned, imposed, route, fitted(plan, {**tables, **constants}, runner), constants, dtype)

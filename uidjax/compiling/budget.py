@@ -1,9 +1,9 @@
 """Fits a plan and its backward pass into a memory limit."""
 
-import dataclasses
-
 from uidjax.engine.runner import Runner
+from uidjax.engine.targets import default_memory_of
 from uidjax.errors import TooLargeError
+from uidjax.jobs import Job
 from uidjax.model.network import Tables
 from uidjax.plan.caching import Allocation
 from uidjax.plan.cost import extent, is_pair_product, work_of
@@ -18,8 +18,8 @@ TABLE_COPIES = 6
 
 def fitted(plan: Plan, tables: Tables, runner: Runner) -> Plan:
     """The plan itself, or a conditioned form of it whose value and gradient together keep to the runner's limit."""
-    schedule = dataclasses.replace(runner, engine="jax", method="ve", memory=2**62).schedule(plan, tables)
-    limit = runner.limit(schedule.target)
+    job = Job(plan, tables, runner.replace(engine="jax", method="ve", memory=2**62))
+    schedule, limit = job.schedule, runner.memory_limit(default_memory_of(job.target))
     room = limit // runner.itemsize - TABLE_COPIES * sum(table.size for table in tables.values())
     if runner.max_seconds is not None and schedule.seconds > runner.max_seconds:
         raise _too_slow(schedule.seconds, limit)

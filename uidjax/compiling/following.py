@@ -10,10 +10,10 @@ from uidjax.model import Diagram
 from uidjax.model.network import Network
 from uidjax.plan.contraction import Effort
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.knowledge import Knowledge
+from uidjax.plan.information import InformationState
+from uidjax.plan.potentials import UtilityPotential
 from uidjax.plan.sdag import Branch, SDag
 from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Step
-from uidjax.plan.terms import Term
 from uidjax.strategy.export import FORMAT
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Route:
         self.network = network
         self.rules: dict[Place, Rule] = {}
         self._diagram = diagram
-        self._bits = {network.names[decision]: 1 << bit for bit, decision in enumerate(network.timing.decisions)}
+        self._bits = {network.names[decision]: 1 << bit for bit, decision in enumerate(network.precedence.decisions)}
         exported = strategy.to_dict() if hasattr(strategy, "to_dict") else strategy
         if not isinstance(exported, Mapping) or exported.get("format") != FORMAT:
             raise ModelError(
@@ -107,7 +107,7 @@ class Route:
             raise _misfit("its order of decisions does not pass through the evidence")
         decisions = tuple(network.variables[policy["name"]] for policy in policies)
         for position, (decision, policy) in enumerate(zip(decisions, policies)):
-            if network.timing.waits[decision] | made != made or made & self._bits[policy["name"]]:
+            if network.precedence.waits[decision] | made != made or made & self._bits[policy["name"]]:
                 raise _misfit(f"it decides {policy['name']!r} out of turn")
             rule = self._rule(policy, before, decisions[:position], network.sizes[decision])
             self.rules[before, decisions, decision] = rule
@@ -118,7 +118,7 @@ class Route:
         network = self.network
         for name in policy["context"]:
             self._check_states(name)
-            waits = self._bits.get(name, network.timing.waits.get(network.variables[name], -1))
+            waits = self._bits.get(name, network.precedence.waits.get(network.variables[name], -1))
             if waits | junction != junction and network.variables[name] not in earlier:
                 raise _misfit(f"it reads {name!r} before that is known")
         context = tuple(network.variables[name] for name in policy["context"])
@@ -137,25 +137,25 @@ class Following(Elimination):
         self.route = route
         super().__init__(route.network, effort, sdag=route.sdag)
 
-    def next_decision(self, terms: Sequence[Term], left: Sequence[int]) -> int:
+    def next_decision(self, terms: Sequence[UtilityPotential], left: Sequence[int]) -> int:
         # A policy may read the decisions before it.
         return left[-1]
 
-    def decide(self, bucket: Sequence[Term], decision: int, among: Sequence[int], knowledge: Knowledge) -> Term:
-        value, place = self.terms.best(bucket, [], knowledge), (knowledge.made, tuple(among), decision)
-        policy = self.terms.build.input(place, (*self.route.rules[place].context, decision))
+    def decide(
+        self, bucket: Sequence[UtilityPotential], decision: int, branch: Branch, information: InformationState
+    ) -> UtilityPotential:
+        value, place = self.potentials.best(bucket, [], information), (information.made, branch.decisions, decision)
+        policy = self.build.input(place, (*self.route.rules[place].context, decision))
         return value._replace(step=self._weighted(value.step, policy, [decision]))
 
-    def choose(self, rivals: Sequence[Term], knowledge: Knowledge) -> Term:
-        place: Place = (knowledge.made, (), None)
+    def choose(self, rivals: Sequence[UtilityPotential], information: InformationState) -> UtilityPotential:
+        place: Place = (information.made, (), None)
         context = self.route.rules[place].context
-        steps = [
-            self._weighted(rival.step, self.terms.build.input((place, i), context)) for i, rival in enumerate(rivals)
-        ]
-        return Term(self.terms.contractor.fold(MAX_SUM, steps), rivals[0].absorbed)
+        steps = [self._weighted(rival.step, self.build.input((place, i), context)) for i, rival in enumerate(rivals)]
+        return UtilityPotential(self.fold(MAX_SUM, steps), rivals[0].weighting)
 
     def _weighted(self, value: Step, policy: Step, summed: Iterable[int] = ()) -> Step:
-        return self.terms.build.step(SUM_PRODUCT, [value, policy], summed)
+        return self.build.step(SUM_PRODUCT, [value, policy], summed)
 
 
 def _misfit(reason: str) -> ModelError:

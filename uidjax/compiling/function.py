@@ -33,7 +33,7 @@ class Compiled:
         self._places = {route.label(place): place for place in route.rules} if route else {}
         self._policies = {label: route.rules[place].table for label, place in self._places.items()} if route else {}
         self._policies.update({name: _policy_of(imposed, name) for name in imposed.costs})
-        self._run = traced(plan)
+        self._run = traced(plan, dtype)
         self._value = jax.jit(self._traced_value)
 
     @property

@@ -10,8 +10,8 @@ import numpy as np
 from uidjax.errors import ModelError, listing, suggest
 from uidjax.model import Diagram, Node, utility
 from uidjax.model.evidence import unused_name
+from uidjax.model.partial_order import partial_order_of
 from uidjax.model.tables import check_table
-from uidjax.model.timing import timing_of
 
 Policy = Mapping[str, Any]
 """By decision: an option, a list of probabilities, or a rule with the keys `given` and either `choose` or `table`."""
@@ -63,14 +63,14 @@ def impose(diagram: Diagram, policy: Policy | None, strategy: object = None, *, 
 
 def _informed(diagram: Diagram, rules: Mapping[str, Node]) -> Diagram:
     """Makes each decision wait for what its policy reads, and refuses what it cannot know."""
-    timing = timing_of(diagram)
+    precedence = partial_order_of(diagram)
     position = {node.name: variable for variable, node in enumerate(diagram.sorted_nodes)}
     for name, rule in rules.items():
         for given in rule.parents:
             read, reader = position[given], position[name]
-            is_known = read in timing.waits and timing.part_of[read] == timing.part_of[reader]
+            is_known = read in precedence.waits and precedence.part_of[read] == precedence.part_of[reader]
             if diagram[given].kind == "chance" and (
-                not is_known or timing.waits[read] >> timing.decisions.index(reader) & 1
+                not is_known or precedence.waits[read] >> precedence.decisions.index(reader) & 1
             ):
                 raise ModelError(
                     f"The policy for {name!r} reads {given!r}, which that decision does not know. "

@@ -3,29 +3,33 @@
 from collections.abc import Sequence
 
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.knowledge import Knowledge
-from uidjax.plan.steps import SUM_PRODUCT, Op, Scope, Step
-from uidjax.plan.terms import Term
+from uidjax.plan.information import InformationState
+from uidjax.plan.potentials import UtilityPotential
+from uidjax.plan.sdag import Branch
+from uidjax.plan.steps import SUM_PRODUCT, Op
 
-TEMPERATURE = "temperature"
+TEMPERATURE = ("temperature",)
 """The key of the input that holds T."""
 
-QUOTIENT = Op("divide", "add")
 SOFT_MAXIMUM = Op("logaddexp", "logaddexp")
 
 
 class Smoothing(Elimination):
-    """A term is a value times the mass of its evidence. The mass is divided out, so that T is in units of utility."""
+    """The probability potential is divided out before each maximum, so that T is in units of utility."""
 
-    def decide(self, bucket: Sequence[Term], decision: int, among: Sequence[int], knowledge: Knowledge) -> Term:
-        value = self.terms.best(bucket, [], knowledge)
-        return self._softened([value.step], [decision], value.absorbed, knowledge)
+    def decide(
+        self, bucket: Sequence[UtilityPotential], decision: int, branch: Branch, information: InformationState
+    ) -> UtilityPotential:
+        return self._soften([self.potentials.best(bucket, [], information)], [decision], information)
 
-    def choose(self, rivals: Sequence[Term], knowledge: Knowledge) -> Term:
-        return self._softened([rival.step for rival in rivals], [], rivals[0].absorbed, knowledge)
+    def choose(self, values: Sequence[UtilityPotential], information: InformationState) -> UtilityPotential:
+        return self._soften(values, [], information)
 
-    def _softened(self, values: Sequence[Step], decisions: list[int], absorbed: Scope, knowledge: Knowledge) -> Term:
-        build, fold = self.terms.build, self.terms.contractor.fold
-        unit = fold(SUM_PRODUCT, [build.input(TEMPERATURE, ()), *self.terms.masses(absorbed, knowledge)])
-        soft = fold(SOFT_MAXIMUM, [build.step(QUOTIENT, [value, unit]) for value in values], decisions)
-        return Term(build.step(SUM_PRODUCT, [soft, unit]), absorbed)
+    def _soften(
+        self, values: Sequence[UtilityPotential], decisions: list[int], information: InformationState
+    ) -> UtilityPotential:
+        build, weighting = self.build, values[0].weighting
+        probabilities = self.potentials.probabilities(weighting, information)
+        unit = self.fold(SUM_PRODUCT, [build.input(TEMPERATURE, ()), *probabilities])
+        soft = self.fold(SOFT_MAXIMUM, [build.pair("divide", value.step, unit) for value in values], decisions)
+        return UtilityPotential(build.step(SUM_PRODUCT, [soft, unit]), weighting)

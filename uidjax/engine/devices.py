@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from uidjax import machine
 from uidjax.engine.layout import Call
 from uidjax.engine.operations import Array
 from uidjax.engine.program import Blocks
@@ -75,8 +76,9 @@ def join_hosts(coordinator: str | None, hosts: int | None, rank: int | None) -> 
         raise ModelError(f"The hosts cannot meet: {error} Give --hosts and --rank.") from None
 
 
-def least_over_hosts(count: int) -> int:
+def least_memory_over_hosts() -> int:
     """Hosts that plan for the same limit make the same plan."""
+    count = machine.host_memory() if jax.default_backend() == "cpu" else machine.gpu_memory()
     if jax.process_count() == 1:
         return count
     from jax.experimental.multihost_utils import process_allgather

@@ -11,9 +11,9 @@ import numpy as np
 from uidjax.collector import collector_paused
 from uidjax.engine import host
 from uidjax.engine.operations import BINARY, IDENTITY, Array
-from uidjax.engine.program import Blocks, Instruction, Lowering, Program
+from uidjax.engine.program import Blocks, Instruction, Program, Translator
 from uidjax.plan.cost import work_of
-from uidjax.plan.steps import Plan, Step
+from uidjax.plan.steps import Plan, Step, table_for
 
 OnLookups = Callable[[int], None]
 Executable = Callable[[Mapping[Hashable, Array]], list[np.ndarray]]
@@ -33,10 +33,10 @@ def executable(
     `on_lookups` hears of the work as it is done.
     """
     with collector_paused():
-        program = Lowering(compiled.__contains__).lower(plan)
+        program = Translator(compiled.__contains__).translate(plan)
 
     def function(tables: Mapping[Hashable, Array]) -> list[np.ndarray]:
-        inputs = {key: np.asarray(tables[key], dtype).ravel() for key in program.keys}
+        inputs = {key: np.asarray(table_for(key, tables), dtype).ravel() for key in program.keys}
         results = _Run(plan, on_lookups).outputs(program, inputs, {}, 1 if plan.partial_caches else threads)
         return program.shaped([np.asarray(result) for result in results])
 
@@ -118,6 +118,7 @@ class _Run:
             total.fill(IDENTITY[blocks.eliminate])
         lock = threading.Lock() if per_row > 1 else contextlib.nullcontext()
 
+        @np.errstate(all="ignore")
         def run_share(indices: range) -> None:
             for index in indices:
                 if self.stopped:

@@ -4,10 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from uidjax.engine import extended
+
 Array = Any
 
 ROUNDING = 16
 """The error that a few additions of numbers near 1 can make, in units of the last place."""
+LOG_OF_IMPOSSIBLE = -1e30
+"""Finite, so that differences are never NaN, and far below the logarithm of any evidence that can occur."""
 
 
 def divide(xp: Any, top: Array, bottom: Array) -> Array:
@@ -20,6 +24,22 @@ def log_plus(xp: Any, share: Array, scale: Array) -> Array:
     return xp.log(xp.maximum(share, 0) + ROUNDING * xp.finfo(share.dtype).eps) + scale
 
 
+def log_floored(xp: Any, table: Array, floor: Array) -> Array:
+    """The logarithm, with zeros counting as `floor`. Adding it, and not just putting it in, lets a gradient through."""
+    raised = xp.where(table == 0, table + floor, table)
+    return xp.where(raised > 0, xp.log(xp.where(raised > 0, raised, 1)), LOG_OF_IMPOSSIBLE)
+
+
+def log_slope(xp: Any, table: Array, floor: Array) -> Array:
+    raised = xp.where(table == 0, floor, table)
+    return divide(xp, (raised > 0).astype(raised.dtype), raised)
+
+
+def mask(xp: Any, table: Array, support: Array) -> Array:
+    """Zero where `support` is, but with the gradient of the table itself."""
+    return table - xp.stop_gradient(xp.where(support == 0, table, 0))
+
+
 BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "add": lambda xp, a, b: a + b,
     "multiply": lambda xp, a, b: a * b,
@@ -30,11 +50,16 @@ BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "equal": lambda xp, a, b: (a == b).astype(a.dtype),
     "exp_difference": lambda xp, a, b: xp.exp(a - b),
     "log_plus": log_plus,
+    "log_floored": log_floored,
+    "log_slope": log_slope,
+    "mask": mask,
+    **extended.BINARY,
 }
 REDUCTION: dict[str, Callable[[Any, Array], Array]] = {
     "add": lambda xp, table: table.sum(axis=0),
     "maximum": lambda xp, table: xp.max(table, axis=0),
     "logaddexp": lambda xp, table: xp.logaddexp.reduce(table, axis=0),
+    **extended.REDUCTION,
 }
 """The operations that can eliminate a variable, along the first axis."""
-IDENTITY = {"add": 0.0, "maximum": -math.inf, "logaddexp": -math.inf}
+IDENTITY = {"add": 0.0, "maximum": -math.inf, "logaddexp": -math.inf, **extended.IDENTITY}

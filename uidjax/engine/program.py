@@ -1,4 +1,4 @@
-"""Lowers a plan to a program: a list of kernel calls and loops, with every table's layout settled."""
+"""Translates a plan to a program: a list of kernel calls and loops, with every table's layout settled."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -14,7 +14,7 @@ FREE = -1
 
 
 class Slice(NamedTuple):
-    """How a loop's body gets one of its inputs: an operand of this `shape`, indexed by the cut variables named."""
+    """How a loop's body gets one of its inputs: an operand of this `shape`, indexed by the cutset's variables named."""
 
     operand: int
     shape: tuple[int, ...]
@@ -38,7 +38,7 @@ class Blocks(NamedTuple):
         return math.prod(self.stacked.values()) * math.prod(self.reduced.values())
 
     def states_at(self, index: Any) -> dict[int, Any]:
-        """The state of each cut variable in a block. The index may be a JAX tracer."""
+        """The state of each variable of the cutset in a block. The index may be a JAX tracer."""
         states = {}
         for variable, size in reversed({**self.stacked, **self.reduced}.items()):
             index, states[variable] = index // size, index % size
@@ -77,14 +77,14 @@ class Program:
         ]
 
 
-class Lowering:
-    """Lowers a plan and the bodies of its loops. `is_compiled` says which outermost steps go to XLA, loops and all."""
+class Translator:
+    """Translates a plan and the bodies of its loops. `is_compiled` says which outermost steps go to XLA."""
 
     def __init__(self, is_compiled: Callable[[Step], bool]) -> None:
         self._is_compiled = is_compiled
         self._bodies: dict[Hashable, Program] = {}
 
-    def lower(
+    def translate(
         self, plan: Plan, input_layouts: dict[Hashable, Layout] | None = None, inherited: bool = False
     ) -> Program:
         layouts: dict[Step, Layout] = {}
@@ -114,10 +114,10 @@ class Lowering:
             inner[key] = tuple(variable for variable in layout if variable not in fixed)
         identity = (loop.body, compiled, *inner.values())
         if identity not in self._bodies:
-            self._bodies[identity] = self.lower(loop.body, inner, compiled)
+            self._bodies[identity] = self.translate(loop.body, inner, compiled)
         body = self._bodies[identity]
-        stacked = {variable: sizes[variable] for variable in loop.cut if variable in step.scope}
-        reduced = {variable: sizes[variable] for variable in loop.cut if variable not in step.scope}
+        stacked = {variable: sizes[variable] for variable in loop.cutset if variable in step.scope}
+        reduced = {variable: sizes[variable] for variable in loop.cutset if variable not in step.scope}
         layout = (*stacked, *body.layouts[loop.body.outputs[0]])
         return Blocks(body, slices, stacked, reduced, loop.eliminate, step.operands, layout)
 

@@ -1,13 +1,12 @@
 """Chooses where a plan may run, importing JAX only if it could pay."""
 
-from typing import Literal
+from collections.abc import Callable
 
-from uidjax.engine import machine
+from uidjax import machine
+from uidjax.options import Engine
 from uidjax.plan.placement import Target, place, rough_seconds
 from uidjax.plan.rates import XLA_CPU, XLA_GPU
 from uidjax.plan.steps import Plan
-
-Engine = Literal["auto", "numpy", "jax"]
 
 CPU_BLOCK = 2**18
 GPU_BLOCK = 2**27
@@ -39,11 +38,10 @@ def target_for(plan: Plan, engine: Engine) -> Target:
     )
 
 
-def default_limit(target: Target) -> int:
-    """The bytes that a run may take when the user sets no limit."""
-    limit = machine.default_memory(on_gpu=target.xla is XLA_GPU)
+def default_memory_of(target: Target) -> Callable[[], int]:
+    """How to find the bytes that a run may take there when the user sets no limit."""
     if target.is_sharded:
-        from uidjax.engine.devices import least_over_hosts
+        from uidjax.engine.devices import least_memory_over_hosts
 
-        return least_over_hosts(limit)
-    return limit
+        return least_memory_over_hosts
+    return machine.gpu_memory if target.xla is XLA_GPU else machine.host_memory

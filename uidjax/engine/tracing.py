@@ -11,16 +11,17 @@ import numpy as np
 from uidjax.engine import xla
 from uidjax.engine.kernels import Kernel, Signature
 from uidjax.engine.operations import BINARY, IDENTITY
-from uidjax.engine.program import Blocks, Lowering, Program
-from uidjax.plan.steps import Plan
+from uidjax.engine.program import Blocks, Program, Translator
+from uidjax.plan.steps import Plan, table_for
 
 
-def traced(plan: Plan) -> Callable[[Mapping[Hashable, jax.Array]], list[jax.Array]]:
+def traced(plan: Plan, dtype: str = "float64") -> Callable[[Mapping[Hashable, jax.Array]], list[jax.Array]]:
     """The plan as a pure JAX function from tables to outputs, whose axes are their variables in increasing order."""
-    program = Lowering(lambda step: True).lower(plan)
+    program = Translator(lambda step: True).translate(plan)
 
     def function(tables: Mapping[Hashable, jax.Array]) -> list[jax.Array]:
-        return program.shaped(_trace(program, {key: jnp.ravel(tables[key]) for key in program.keys}))
+        inputs = {key: jnp.asarray(table_for(key, tables), dtype).ravel() for key in program.keys}
+        return program.shaped(_trace(program, inputs))
 
     return function
 

@@ -81,5 +81,5 @@ def _as_max_product(plan: Plan) -> Plan:
             made[step] = build.input(*step.detail)
         else:
             op = MAX_PRODUCT if step.op == SUM_PRODUCT else step.op
-            made[step] = build.step(op, [made[operand] for operand in step.operands], step.span - step.scope)
+            made[step] = build.step(op, [made[operand] for operand in step.operands], step.cluster - step.scope)
     return build.plan(*(made[output] for output in plan.outputs))

@@ -5,31 +5,29 @@ from collections.abc import Container, Iterator
 from itertools import count, pairwise
 
 from uidjax.errors import ModelError
+from uidjax.graph import bits
 from uidjax.model import Diagram, Node, utility
-from uidjax.model.timing import timing_of
+from uidjax.model.partial_order import partial_order_of
 
-Stage = tuple[list[str], str]
+Turn = tuple[list[str], str]
 
 
-def stages(diagram: Diagram) -> list[Stage]:
+def stages(diagram: Diagram) -> list[Turn]:
     """Each decision in its turn, after the variables that are first seen just before it.
 
     One order is as good as any strategy when the sets of decisions that observations wait for are nested: a decision
     then loses nothing by being put off until an observation needs it. Unconnected parts simply follow each other.
     """
-    timing, nodes = timing_of(diagram), diagram.sorted_nodes
-    released: list[dict[int, list[str]]] = [{part: []} for part in timing.parts]
-    for variable, waits in sorted(timing.waits.items()):
+    precedence, nodes = partial_order_of(diagram), diagram.sorted_nodes
+    released: list[dict[int, list[str]]] = [{part: []} for part in precedence.parts]
+    for variable, waits in sorted(precedence.waits.items()):
         if nodes[variable].is_random:
-            released[timing.part_of[variable]].setdefault(waits, []).append(nodes[variable].name)
+            released[precedence.part_of[variable]].setdefault(waits, []).append(nodes[variable].name)
 
     def names(decisions: int) -> Iterator[str]:
-        while decisions:
-            lowest = decisions & -decisions
-            yield nodes[timing.decisions[lowest.bit_length() - 1]].name
-            decisions ^= lowest
+        return (nodes[precedence.decisions[bit]].name for bit in bits(decisions))
 
-    ordered: list[Stage] = []
+    ordered: list[Turn] = []
     for seen_after in released:
         for done, due in pairwise(sorted({0, *seen_after}, key=int.bit_count)):
             if done & ~due:

@@ -1,15 +1,29 @@
 """A diagram as the planner sees it: numbered variables and their sizes, with the numbers kept apart."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from uidjax.graph import reachable
 from uidjax.model.diagram import Diagram
-from uidjax.model.timing import Timing, timing_of, union
+from uidjax.model.partial_order import PartialOrder, partial_order_of, union
 
 Tables = dict[Hashable, Any]
 """Arrays by the key of the input step that reads them. A node's own table has its variable as key."""
+
+
+class Table(NamedTuple):
+    """Numbers with one axis for each of some variables, and perhaps a further, last one for options."""
+
+    axes: tuple[int, ...]
+    values: np.ndarray
+
+    def at(self, states: Any) -> np.ndarray:
+        """The entry for each variable's state, or the entries for arrays of them."""
+        return self.values[tuple([states[variable] for variable in self.axes])]
 
 
 @dataclass(frozen=True)
@@ -27,7 +41,7 @@ class Network:
     """The variables that have a probability table."""
     rewards: tuple[int, ...]
     """The nodes whose tables add up to the total utility: utilities, and decisions for their cost."""
-    timing: Timing
+    precedence: PartialOrder
     reveals: Mapping[int, int] = field(default_factory=dict)
     """For each result that shows which option a test took, that decision. See `uidjax.model.shortcuts`."""
 
@@ -37,7 +51,7 @@ class Network:
 
     @cached_property
     def decision_set(self) -> frozenset[int]:
-        return frozenset(self.timing.decisions)
+        return frozenset(self.precedence.decisions)
 
     @cached_property
     def children(self) -> list[list[int]]:
@@ -51,9 +65,58 @@ class Network:
     @cached_property
     def causes(self) -> list[int]:
         """For each variable, the set of decisions that can change its distribution. A decision causes itself."""
-        return self.inherited({variable: 1 << bit for bit, variable in enumerate(self.timing.decisions)})
+        return self._inherited({variable: 1 << bit for bit, variable in enumerate(self.precedence.decisions)})
 
-    def inherited(self, own: Mapping[int, int]) -> list[int]:
+    @cached_property
+    def needs(self) -> list[int]:
+        """For each variable, its causes and the decisions that it, or a seen ancestor, waits for."""
+        return self._inherited({v: union(waits, self.causes[v]) for v, waits in self.precedence.waits.items()})
+
+    @cached_property
+    def soonest_evidence(self) -> list[list[int]]:
+        """For each random variable, the least sets of decisions after which it or a descendant has been seen."""
+        waits, children = self.precedence.waits, self.children
+        soonest: list[list[int]] = [[] for _ in self.names]
+        for variable in reversed(self.random):
+            candidates = [waits[variable]] if variable in waits else []
+            for child in children[variable]:
+                candidates += soonest[child]
+            least = soonest[variable]
+            for candidate in sorted(candidates):
+                if all(kept | candidate != candidate for kept in least):
+                    least.append(candidate)
+        return soonest
+
+    def shape(self, variables: Iterable[int]) -> list[int]:
+        return [self.sizes[variable] for variable in variables]
+
+    def table(self, tables: Tables, node: int) -> Table:
+        return Table(self.axes[node], tables[node].reshape(self.shape(self.axes[node])))
+
+    def random_ancestors(self, variables: Iterable[int], drawn: Container[int] = ()) -> list[int]:
+        """The random ones among these variables and their causal ancestors, short of those `drawn`, parents first."""
+
+        def undrawn(variables: Iterable[int]) -> list[int]:
+            return [v for v in variables if v not in drawn and v not in self.decision_set and self.axes[v]]
+
+        return sorted(reachable(undrawn(variables), lambda variable: undrawn(self.axes[variable][:-1])))
+
+    def file_by_last_decision(
+        self, nodes: Iterable[int], needs: Sequence[int]
+    ) -> dict[int | None, list[tuple[int, int]]]:
+        """Each node with the decisions that its table's variables need, under each that can be the last, or None."""
+        precedence, filed = self.precedence, dict[int | None, list[tuple[int, int]]]()
+        for node in nodes:
+            needed = 0
+            for variable in self.axes[node]:
+                needed = union(needed, needs[variable])
+            for bit in precedence.latest(needed):
+                filed.setdefault(precedence.decisions[bit], []).append((needed, node))
+            if not needed:
+                filed.setdefault(None, []).append((0, node))
+        return filed
+
+    def _inherited(self, own: Mapping[int, int]) -> list[int]:
         """For each variable, the union of the given sets of decisions over itself and its causal ancestors."""
         sets = [own.get(variable, 0) for variable in range(len(self.names))]
         for child in self.random:
@@ -66,17 +129,13 @@ def network_of(diagram: Diagram) -> Network:
     """The diagram's structure. It reads no table, so a plan made from it serves any numbers."""
     nodes = diagram.sorted_nodes
     varying = {node.name: variable for variable, node in enumerate(nodes) if len(node.states) > 1}
-    axes = []
-    for node in nodes:
-        names = (node.name,) if node.kind == "decision" else (*node.parents, node.name)
-        axes.append(tuple([varying[name] for name in names if name in varying]))
     return Network(
         names=tuple([node.name for node in nodes]),
         sizes=tuple([len(node.states) or 1 for node in nodes]),
-        axes=tuple(axes),
+        axes=tuple([tuple([varying[name] for name in node.axes if name in varying]) for node in nodes]),
         random=tuple([variable for variable in varying.values() if nodes[variable].is_random]),
         rewards=tuple([variable for variable, node in enumerate(nodes) if not node.is_random]),
-        timing=timing_of(diagram),
+        precedence=partial_order_of(diagram),
     )
 
 

@@ -19,7 +19,7 @@ def with_shortcuts(network: Network, tables: Tables) -> tuple[Network, Tables]:
     reveals, tables = {}, dict(tables)
     for result in network.random:
         axes = network.axes[result]
-        if result not in network.timing.waits or decisions.isdisjoint(axes):
+        if result not in network.precedence.waits or decisions.isdisjoint(axes):
             continue
         if np.count_nonzero(tables[result]) * 2 > tables[result].size:
             continue

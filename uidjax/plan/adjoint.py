@@ -4,107 +4,77 @@ A gradient that is itself a plan runs at once on the kernels that exist, and wit
 need a minute to compile the gradient of a few thousand steps.
 """
 
-from collections.abc import Collection, Hashable, Sequence
-
-import numpy as np
+from collections.abc import Container, Hashable
 
 from uidjax.collector import collector_paused
-from uidjax.model.network import Tables
-from uidjax.plan.steps import INPUT, MAX_SUM, SUM_PRODUCT, Builder, Op, Plan, Step
+from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Input, Plan, Step, cluster_of
 
 
 @collector_paused()
-def gradient_plan(plan: Plan, free: Sequence[Hashable]) -> tuple[Plan, Tables]:
-    """The plan with the gradient of its last output, a scalar, as one more output for each of the `free` inputs.
+def gradient_plan(plan: Plan, free: Container[Hashable]) -> tuple[Plan, list[Input]]:
+    """A plan for the first output, a scalar, and then its gradient for each `free` input that it depends on.
 
-    The last output must depend on each of them. The constant tables that come with the plan are further inputs.
-    Options that tie for a maximum share its gradient equally.
+    Those inputs are returned too. As under `jax.grad`, the first of the options that tie for a maximum gets it all.
     """
-    adjoint = _Adjoint(plan, set(free))
-    gradients = adjoint.gradients()
-    return adjoint.build.plan(*adjoint.outputs, *[gradients[key] for key in free]), adjoint.constants
+    build, varying = Builder(plan.sizes), dict[Step, None]()
 
-
-class _Adjoint:
-    def __init__(self, plan: Plan, free: Collection[Hashable]) -> None:
-        self.build = Builder(plan.sizes)
-        self.constants: Tables = {}
-        self.varying: dict[Step, None] = {}
-        """The steps that depend on a free input, in running order."""
-        copies: dict[Step, Step] = {}
-        for step in plan.steps:
-            if step.op is INPUT:
-                copies[step] = self.build.input(*step.detail)
-                if step.detail.key in free:
-                    self.varying[copies[step]] = None
-            else:
-                copies[step] = self._copy(step, [copies[operand] for operand in step.operands])
-        self.outputs = [copies[output] for output in plan.outputs]
-
-    def gradients(self) -> dict[Hashable, Step]:
-        """The last output's gradient with respect to each free input."""
-        arriving: dict[Step, list[Step]] = {self.outputs[-1]: [self._constant(1.0)]}
-        found = {}
-        for step in reversed(self.varying):
-            if step not in arriving:
-                continue
-            gradient = self.build.step(MAX_SUM, arriving.pop(step))
-            if step.op is INPUT:
-                found[step.detail.key] = gradient
-            for position, operand in enumerate(step.operands):
-                if operand in self.varying:
-                    factors = [gradient, *self._slope(step, position)]
-                    missing = step.span.difference(*[factor.scope for factor in factors])
-                    factors += [self._constant(1.0, variable) for variable in missing]
-                    part = self.build.step(SUM_PRODUCT, factors, step.span - operand.scope)
-                    arriving.setdefault(operand, []).append(part)
-        return found
-
-    def _copy(self, step: Step, operands: list[Step]) -> Step:
+    def copy(build: Builder, step: Step, operands: list[Step]) -> Step:
         """Splits a step that varies into combining and eliminating, unless its slopes need no table in between."""
-        drop = step.span - step.scope
-        if not any(operand in self.varying for operand in operands):
-            return self.build.step(step.op, operands, drop)
-        if step.op != SUM_PRODUCT:
-            operands = [self.build.step(step.op, operands)]
-            self.varying[operands[0]] = None
-        copy = self.build.step(step.op, operands, drop)
-        self.varying[copy] = None
-        return copy
+        if step.op is INPUT:
+            is_varying = step.detail.key in free
+        else:
+            is_varying = step.op.combine != "equal" and any(operand in varying for operand in operands)
+            if is_varying and step.op != SUM_PRODUCT:
+                operands = [build.step(step.op, operands)]
+                varying[operands[0]] = None
+        made = build.copy(step, operands)
+        if is_varying:
+            varying[made] = None
+        return made
 
-    def _slope(self, step: Step, position: int) -> list[Step]:
-        """Tables whose product is the derivative of a step with respect to one operand, entry by entry."""
-        operands, operand = step.operands, step.operands[position]
-        match step.op.eliminate if len(operands) == 1 else step.op.combine:
-            case "add":
-                return []
-            case "multiply":
-                return [*operands[:position], *operands[position + 1 :]]
-            case "subtract":
-                return [self._constant(-1.0)] if position else []
-            case "divide":
-                top = [step, self._constant(-1.0)] if position else []
-                return [*top, self._pair("divide", self._constant(1.0), operands[1])]
-            case "maximum":
-                wins = [self._pair("equal", rival, step) for rival in operands]
-                ties = self.build.step(Op("add", "add"), wins, step.span - step.scope)
-                return [self._pair("divide", wins[position], ties)]
-            case "logaddexp":
-                return [self._pair("exp_difference", operand, step)]
-            case "exp_difference":
-                return [step, self._constant(-1.0)] if position else [step]
-            case "log_plus" if not position:
-                is_kept = self._pair("equal", operand, self._pair("maximum", operand, self._constant(0.0)))
-                return [is_kept, self._pair("exp_difference", operands[1], step)]
-            case "log_plus":
-                return []
-        raise NotImplementedError(f"No derivative is known for {step.op}.")
+    value = plan.rewrite(copy, build).outputs[0]
+    arriving, found = {value: [build.constant(1.0)]}, {}
+    for step in reversed(varying):
+        if step not in arriving:
+            continue
+        gradient = build.step(MAX_SUM, arriving.pop(step))
+        if step.op is INPUT:
+            found[step.detail] = gradient
+        for position, operand in enumerate(step.operands):
+            if operand in varying:
+                factors = [gradient, *_slope(build, step, position)]
+                factors += [build.vector(v, [1.0] * build.sizes[v]) for v in step.cluster - cluster_of(factors)]
+                arriving.setdefault(operand, []).append(build.step(SUM_PRODUCT, factors, step.cluster - operand.scope))
+    return build.plan(value, *found.values()), list(found)
 
-    def _pair(self, name: str, first: Step, second: Step) -> Step:
-        return self.build.step(Op(name, "add"), (first, second))
 
-    def _constant(self, value: float, *axes: int) -> Step:
-        key = ("adjoint", value, axes)
-        if key not in self.constants:
-            self.constants[key] = np.full([self.build.sizes[variable] for variable in axes], value)
-        return self.build.input(key, axes)
+def _slope(build: Builder, step: Step, position: int) -> list[Step]:
+    """Tables whose product is the derivative of a step with respect to one operand, entry by entry."""
+    operands, operand, pair, constant = step.operands, step.operands[position], build.pair, build.constant
+    match step.op.eliminate if len(operands) == 1 else step.op.combine, position:
+        case ("add", _) | ("subtract" | "mask", 0) | ("log_plus", 1):
+            return []
+        case "multiply", _:
+            return [*operands[:position], *operands[position + 1 :]]
+        case "subtract", 1:
+            return [constant(-1.0)]
+        case "divide", _:
+            return [*([step, constant(-1.0)] if position else []), pair("divide", constant(1.0), operands[1])]
+        case "maximum", _ if len(operands) == 1:
+            return [build.argmax(operand, step.eliminated)]
+        case "maximum", _:
+            wins = [pair("equal", rival, step) for rival in operands[: position + 1]]
+            is_first = [pair("equal", build.step(MAX_OF_BRANCHES, wins[:-1]), constant(0.0))] if position else []
+            return [wins[-1], *is_first]
+        case "logaddexp", _:
+            return [pair("exp_difference", operand, step)]
+        case "exp_difference", _:
+            return [step, constant(-1.0)] if position else [step]
+        case "log_plus", 0:
+            is_kept = pair("equal", operand, pair("maximum", operand, constant(0.0)))
+            return [is_kept, pair("exp_difference", operands[1], step)]
+        case "log_floored", 0:
+            return [pair("log_slope", operand, operands[1])]
+        case "mask", 1:
+            return [constant(0.0)]
+    raise NotImplementedError(f"No derivative is known for {step.op}.")

@@ -4,13 +4,11 @@ import dataclasses
 import math
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from typing import Literal
 
+from uidjax.options import Caching
 from uidjax.plan.conditioning import MOST_REWRITTEN_STEPS, Conditioning, EndlessError
 from uidjax.plan.cost import lookups, peak_entries, runs_of
 from uidjax.plan.steps import INPUT, LOOP, PartialCache, Plan, Step, by_size
-
-Caching = Literal["greedy", "naive", "none"]
 
 
 class Allocation:
@@ -31,7 +29,7 @@ class Allocation:
         if caching != "none" and (full := self._fitting(set(self.original.steps))):
             yield full.plan
             return
-        bare = self._conditioned(())
+        bare = self._condition(())
         if bare and peak_entries(bare.plan, self.workers) > self.room:
             return
         if bare:
@@ -66,7 +64,7 @@ class Allocation:
             alive -= sum([each.size for each in freed if each.op is not INPUT and each.size <= self.block])
         return peak
 
-    def _conditioned(self, cacheable: Container[Step]) -> Conditioning | None:
+    def _condition(self, cacheable: Container[Step]) -> Conditioning | None:
         try:
             conditioning = Conditioning(self.original, self.block, cacheable)
         except EndlessError:
@@ -76,7 +74,7 @@ class Allocation:
         return conditioning
 
     def _fitting(self, cacheable: Container[Step]) -> Conditioning | None:
-        conditioning = self._conditioned(cacheable)
+        conditioning = self._condition(cacheable)
         return conditioning if conditioning and peak_entries(conditioning.plan, self.workers) <= self.room else None
 
     def _lookups_saved(self, bare: Conditioning) -> dict[Step, int]:

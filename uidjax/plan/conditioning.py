@@ -15,7 +15,8 @@ from collections import Counter
 from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from uidjax.plan.cost import ASTRONOMICAL, extent, moves
+from uidjax.plan.cost import ASTRONOMICAL, extent, traffic
+from uidjax.plan.slicing import Region, copy_slices
 from uidjax.plan.steps import INPUT, LOOP, Builder, Loop, Plan, Scope, Step, by_number
 
 # Each level at least doubles the time, so nothing deeper would ever finish.
@@ -34,10 +35,6 @@ class Variant(NamedTuple):
     fixed: Scope
 
 
-Region = dict[Step, set[Scope]]
-"""Steps, with the sets of variables that are fixed in them along one path or another."""
-
-
 class Conditioning:
     """One rewriting of a plan, in which no step touches an array of more than `block` entries.
 
@@ -51,10 +48,10 @@ class Conditioning:
         self._most_variants = 4 * len(plan.steps) + MOST_REWRITTEN_STEPS
         self._cached: set[Step] = set()
         self._loops: dict[Hashable, Loop] = {}
-        rewritten = self._rewritten(plan, depth=0)
+        rewritten = self._rewrite(plan, depth=0)
         self.plan = dataclasses.replace(rewritten, full_caches=tuple(sorted(self._cached, key=by_number)))
 
-    def _rewritten(self, plan: Plan, depth: int) -> Plan:
+    def _rewrite(self, plan: Plan, depth: int) -> Plan:
         wide = {step for step in plan.steps if step.op is not INPUT and extent(step) > self.block}
         if not wide:
             return plan
@@ -72,10 +69,8 @@ class Conditioning:
             if step in loops:
                 loop, operands = loops[step]
                 made[step] = build.special(LOOP, tuple([made[operand] for operand in operands]), step.scope, loop)
-            elif step.op is INPUT:
-                made[step] = build.input(*step.detail)
             else:
-                made[step] = build.step(step.op, [made[operand] for operand in step.operands], step.span - step.scope)
+                made[step] = build.copy(step, [made[operand] for operand in step.operands])
             self.variants.setdefault(made[step], self.variants[step])
         return build.plan(*[made[output] for output in plan.outputs])
 
@@ -83,66 +78,67 @@ class Conditioning:
         self, root: Step, stored: set[Step], readers: Mapping[Step, int], sizes: Sequence[int], depth: int
     ) -> tuple[Loop, list[Step]]:
         """A loop that computes `root`, and the stored steps that it reads. New caches join `stored`."""
-        cut = self._cut(root, stored, sizes)
-        inside, outside = self._region(root, cut, stored, readers)
+        cutset = self._cutset(root, stored, sizes)
+        inside, outside = self._region(root, cutset, stored, readers)
         operands = sorted(outside, key=by_number)
         key: tuple[Any, ...] = (
             self.variants[root],
-            cut,
+            cutset,
             *[(self.variants[operand], *outside[operand]) for operand in operands],
         )
         if key not in self._loops:
-            build, made = Builder(sizes), dict[tuple[Step, Scope], Step]()
-            positions = {operand: position for position, operand in enumerate(operands)}
-            for step in sorted([*inside, *outside], key=by_number):
-                for fixed in sorted(inside.get(step) or outside[step], key=sorted):
-                    if step in outside:
-                        new = build.input((positions[step], tuple(sorted(fixed))), tuple(sorted(step.scope - fixed)))
-                    else:
-                        sliced = [made[operand, fixed & operand.scope] for operand in step.operands]
-                        new = build.step(step.op, sliced, step.span - step.scope - fixed)
-                    made[step, fixed] = new
-                    origin, fixed_before = self.variants[step]
-                    self.variants.setdefault(new, Variant(origin, fixed_before | fixed))
-            body = self._rewritten(build.plan(made[root, cut]), depth + 1)
-            self._loops[key] = Loop(body, tuple(sorted(cut)), root.op.eliminate, build.size(cut))
+            build, positions = Builder(sizes), {operand: position for position, operand in enumerate(operands)}
+
+            def leaf(step: Step, fixed: Scope) -> Step | None:
+                if step in inside:
+                    return None
+                return build.input((positions[step], tuple(sorted(fixed))), tuple(sorted(step.scope - fixed)))
+
+            made = copy_slices(build, inside | outside, leaf)
+            for (step, fixed), new in made.items():
+                origin, fixed_before = self.variants[step]
+                self.variants.setdefault(new, Variant(origin, fixed_before | fixed))
+            body = self._rewrite(build.plan(made[root, cutset]), depth + 1)
+            self._loops[key] = Loop(body, tuple(sorted(cutset)), root.op.eliminate, build.size(cutset))
         return self._loops[key], operands
 
-    def _cut(self, root: Step, stored: set[Step], sizes: Sequence[int]) -> Scope:
+    def _cutset(self, root: Step, stored: set[Step], sizes: Sequence[int]) -> Scope:
         """Just enough variables for `root` to fit, each time the one that adds the least repeated work."""
         reach, reader = _reach(root, stored)
         is_kept = {step: step in stored or self.variants[step].origin in self.cacheable for step in reach}
         # A table that a variable misses is computed again for each of its states or, if it is kept, read again.
-        weights = {step: float(min(step.size, ASTRONOMICAL)) if is_kept[step] else moves(step) for step in reach}
+        weights = {step: float(min(step.size, ASTRONOMICAL)) if is_kept[step] else traffic(step) for step in reach}
         reach[root] = root.scope
-        tables = [root.span] if extent(root) == root.work else [root.scope, *(o.scope for o in root.operands)]
+        tables = [root.cluster] if extent(root) == root.work else [root.scope, *(o.scope for o in root.operands)]
         entries = {table: math.prod([sizes[variable] for variable in table]) for table in tables}
-        cut: set[int] = set()
+        cutset: set[int] = set()
         while too_large := [table for table, count in entries.items() if count > self.block]:
-            missed = {v: 0.0 for table in too_large for v in sorted(table - cut)}
+            missed = {v: 0.0 for table in too_large for v in sorted(table - cutset)}
             for step, weight in weights.items():
                 for variable in missed.keys() - reach[step]:
                     missed[variable] += weight
             chosen = min(missed, key=lambda v: (missed[v] * (sizes[v] - 1) / math.log(sizes[v]), sizes[v]))
-            cut.add(chosen)
+            cutset.add(chosen)
             entries = {table: count // sizes[chosen] if chosen in table else count for table, count in entries.items()}
             for step in list(weights):
                 above = reader.get(step, root)
-                if above is not root and (above not in weights or (is_kept[above] and not cut <= reach[above])):
+                if above is not root and (above not in weights or (is_kept[above] and not cutset <= reach[above])):
                     del weights[step]
                 elif chosen not in reach[step]:
                     weights[step] *= sizes[chosen]
-        return frozenset(cut)
+        return frozenset(cutset)
 
-    def _region(self, root: Step, cut: Scope, stored: set[Step], readers: Mapping[Step, int]) -> tuple[Region, Region]:
+    def _region(
+        self, root: Step, cutset: Scope, stored: set[Step], readers: Mapping[Step, int]
+    ) -> tuple[Region, Region]:
         """The steps that move into the loop, and the stored steps that those read."""
         inside: Region = {}
         outside: Region = {}
-        met: Region = {root: {cut}}
+        met: Region = {root: {cutset}}
         visits, queue = Counter[Step](), [(-root.number, root)]
         while queue:
             _, step = heapq.heappop(queue)
-            is_repeated = met[step] != {cut} or visits[step] < readers.get(step, 0)
+            is_repeated = met[step] != {cutset} or visits[step] < readers.get(step, 0)
             if is_repeated and step not in stored and self.variants[step].origin in self.cacheable:
                 stored.add(step)
                 self._cached.add(self.variants[step].origin)
@@ -160,7 +156,7 @@ class Conditioning:
 
 def _reach(root: Step, stored: set[Step]) -> tuple[dict[Step, Scope], dict[Step, Step]]:
     """For the steps beneath `root`, down to stored ones: the variables of `root` that reach each, and a reader."""
-    reach, reader, queue = {root: root.span}, dict[Step, Step](), [(-root.number, root)]
+    reach, reader, queue = {root: root.cluster}, dict[Step, Step](), [(-root.number, root)]
     while queue:
         _, step = heapq.heappop(queue)
         for operand in step.operands:

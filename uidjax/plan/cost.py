@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
-from uidjax.plan.rates import MOST_UNROLLED, MULTIPLY_ADDS_PER_MOVE, Rates
+from uidjax.plan.rates import MOST_UNROLLED, MULTIPLY_ADDS_PER_ENTRY, Rates
 from uidjax.plan.steps import INPUT, LOOP, SUM_PRODUCT, Plan, Step
 
 # Costs past this are all the same to the user, and must still fit in a float.
@@ -15,28 +15,28 @@ class Work:
     """Totals over every run of every step. A lookup is one table entry read by a step."""
 
     lookups: int = 0
-    moves: float = 0
+    traffic: float = 0
     calls: float = 0
     steps: int = 0
 
     def seconds(self, rates: Rates, lanes: float = 1) -> float:
-        return self.steps * rates.prepare + self.calls * rates.call + self.moves * rates.move / lanes
+        return self.steps * rates.prepare + self.calls * rates.call + self.traffic * rates.entry / lanes
 
 
 def lookups(step: Step) -> int:
     return step.work * len(step.operands)
 
 
-def moves(step: Step) -> float:
+def traffic(step: Step) -> float:
     """The memory traffic of one run of a step that is not a loop, with arithmetic converted to the same unit."""
     if step.work > ASTRONOMICAL:
         return ASTRONOMICAL
-    traffic = step.size
+    touched = step.size
     for operand in step.operands:
-        traffic += operand.size
+        touched += operand.size
     if is_pair_product(step):
-        return traffic + step.work / MULTIPLY_ADDS_PER_MOVE
-    return traffic + step.work * (len(step.operands) - 1) / 2
+        return touched + step.work / MULTIPLY_ADDS_PER_ENTRY
+    return touched + step.work * (len(step.operands) - 1) / 2
 
 
 def extent(step: Step) -> int:
@@ -63,18 +63,18 @@ def runs_of(plan: Plan) -> Iterator[tuple[Step, int]]:
 
 def work_of(plan: Plan) -> Work:
     """Exact wherever each cache is full or empty. Partial caches are taken to be hit evenly."""
-    total_lookups, total_moves, calls, steps = 0, 0.0, 0.0, 0
+    total_lookups, total_traffic, calls, steps = 0, 0.0, 0.0, 0
     for step, runs in runs_of(plan):
         times = min(runs, ASTRONOMICAL // 10**100)
         if step.op is LOOP:
             times *= min(step.detail.blocks, ASTRONOMICAL // 10**100)
-            total_moves += times * float(min(_sliced_entries(step), 10**100))
+            total_traffic += times * float(min(_sliced_entries(step), 10**100))
         else:
             total_lookups += runs * lookups(step)
-            total_moves += times * float(moves(step))
+            total_traffic += times * float(traffic(step))
         calls += times
         steps += 1
-    return Work(total_lookups, total_moves, calls, steps)
+    return Work(total_lookups, total_traffic, calls, steps)
 
 
 def peak_entries(plan: Plan, workers: int = 1, compiled: Container[Step] = ()) -> int:

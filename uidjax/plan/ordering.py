@@ -9,7 +9,8 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from uidjax.plan.rates import MULTIPLY_ADDS_PER_MOVE, STEP_MOVES
+from uidjax.graph import greedy_order
+from uidjax.plan.rates import MULTIPLY_ADDS_PER_ENTRY, STEP_TRAFFIC
 from uidjax.plan.steps import Scope
 
 BITS_PER_DOUBLING = 5
@@ -18,7 +19,7 @@ OVERSIZE_PENALTY = 4
 
 
 @dataclass
-class Tree:
+class ContractionTree:
     """A contraction tree. The first nodes are the given tables, and the last is the root."""
 
     scopes: list[int]
@@ -26,11 +27,11 @@ class Tree:
     """For each node past the given tables, its two operands. The given tables hold a placeholder."""
     leaves: int
 
-    def copy(self) -> "Tree":
-        return Tree(self.scopes.copy(), self.children.copy(), self.leaves)
+    def copy(self) -> "ContractionTree":
+        return ContractionTree(self.scopes.copy(), self.children.copy(), self.leaves)
 
 
-class Search:
+class OrderSearch:
     """Randomised variable elimination for the outline of a tree, and annealed rotations for its detail.
 
     Effort is counted in trial moves and not in seconds, so the same model always gets the same plan.
@@ -46,14 +47,14 @@ class Search:
         self.summed = [mask for variable, mask in self.masks.items() if variable in summed]
         self.output = (1 << width) - 1 - sum(self.summed)
         entries = [2 ** min(bits / BITS_PER_DOUBLING, 900) for bits in range(width + 1)]
-        self.arithmetic = [STEP_MOVES + count / MULTIPLY_ADDS_PER_MOVE for count in entries]
+        self.arithmetic = [STEP_TRAFFIC + count / MULTIPLY_ADDS_PER_ENTRY for count in entries]
         # An intermediate table is written once and read once.
         self.traffic = [2 * count * (OVERSIZE_PENALTY if count > cap else 1) for count in entries]
         self.random = random.Random(0)
         self.trials = 0
-        self.best = Tree([], [], 0)
+        self.best = ContractionTree([], [], 0)
         self.least = math.inf
-        """The cost of the best tree so far, in moves."""
+        """The cost of the best tree so far, in memory traffic."""
         self._sweeps = 3
 
     def improve(self) -> None:
@@ -66,29 +67,27 @@ class Search:
                 self.least, self.best = cost, tree
         self._sweeps = min(self._sweeps * 3 // 2, 300)
 
-    def cost(self, tree: Tree) -> float:
+    def cost(self, tree: ContractionTree) -> float:
         scopes = tree.scopes
         return sum(
             self.arithmetic[(scopes[left] | scopes[right]).bit_count()] + self.traffic[scope.bit_count()]
             for scope, (left, right) in zip(scopes[tree.leaves :], tree.children[tree.leaves :])
         )
 
-    def _eliminate(self, noise: float) -> Tree:
+    def _eliminate(self, noise: float) -> ContractionTree:
         """Sums out one variable at a time, first the one that makes the fewest new neighbours."""
-        tree = Tree(list(self.tables), [(0, 0)] * len(self.tables), len(self.tables))
+        tree = ContractionTree(list(self.tables), [(0, 0)] * len(self.tables), len(self.tables))
         around = {mask: _union([table for table in self.tables if table & mask]) for mask in self.masks.values()}
         neighbours = {mask: [other for other in around if other & around[mask]] for mask in self.summed}
         bias = {mask: math.exp(noise * self.random.gauss(0, 0.3)) for mask in self.summed}
 
         def fill(mask: int) -> float:
             own = around[mask]
-            return (sum([(own & ~around[other]).bit_count() for other in neighbours[mask]]) + own.bit_count()) * bias[
-                mask
-            ]
+            new = sum([(own & ~around[other]).bit_count() for other in neighbours[mask]])
+            return (new + own.bit_count()) * bias[mask]
 
-        scores, roots = {mask: fill(mask) for mask in self.summed}, list(range(tree.leaves))
-        while scores:
-            chosen = min(scores, key=scores.__getitem__)
+        scores, roots, stale = {mask: fill(mask) for mask in self.summed}, list(range(tree.leaves)), set[int]()
+        for chosen in greedy_order(scores, scores.__getitem__, stale):
             del scores[chosen]
             roots = self._join(tree, roots, chosen)
             clique = [other for other in neighbours[chosen] if other != chosen]
@@ -98,12 +97,13 @@ class Search:
                 if other in scores:
                     neighbours[other] = list({*neighbours[other], *clique} - {chosen})
                     scores[other] = fill(other)
+                    stale.add(other)
                     self.trials += 1 + len(neighbours[other]) // 8
         self._join(tree, roots, None)
         self.trials += 8 * tree.leaves
         return tree
 
-    def _join(self, tree: Tree, roots: list[int], variable: int | None) -> list[int]:
+    def _join(self, tree: ContractionTree, roots: list[int], variable: int | None) -> list[int]:
         """Contracts the roots that have a variable, or all of them, smallest first. Returns the new roots."""
         scopes = tree.scopes
         bucket = [root for root in roots if variable is None or scopes[root] & variable]
@@ -119,7 +119,7 @@ class Search:
             bucket.append(len(scopes) - 1)
         return others + bucket
 
-    def _anneal(self, tree: Tree, sweeps: int, heat: float) -> None:
+    def _anneal(self, tree: ContractionTree, sweeps: int, heat: float) -> None:
         """Turns ((a b) c) into ((a c) b) where that is cheaper, and at first sometimes where it is not."""
         scopes, children, leaves = tree.scopes, tree.children, tree.leaves
         arithmetic, traffic, draw = self.arithmetic, self.traffic, self.random.random

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from uidjax.plan.cost import Work, moves, work_of
+from uidjax.plan.cost import Work, traffic, work_of
 from uidjax.plan.rates import NUMPY, Rates
 from uidjax.plan.steps import INPUT, LOOP, Plan, Step
 
@@ -40,7 +40,7 @@ def place(plan: Plan, target: Target) -> Placement:
         if step.op is LOOP:
             work, lanes = work_of(Plan((step,), (step,), plan.sizes)), target.workers**SCALING
         else:
-            work, lanes = Work(0, moves(step), 1, 1), 1
+            work, lanes = Work(0, traffic(step), 1, 1), 1
         seconds = work.seconds(NUMPY, lanes)
         in_numpy += seconds
         is_forced = target.compiles_all or (target.is_sharded and step.op is LOOP)
@@ -55,5 +55,5 @@ def place(plan: Plan, target: Target) -> Placement:
 
 def rough_seconds(plan: Plan, target: Target) -> float:
     """About how long a plan without loops will take once it is tiled."""
-    total = TILING_OVERHEAD * sum([moves(step) for step in plan.steps if step.op is not INPUT])
-    return total * (target.xla or NUMPY).move / target.workers**SCALING
+    total = TILING_OVERHEAD * sum([traffic(step) for step in plan.steps if step.op is not INPUT])
+    return total * (target.xla or NUMPY).entry / target.workers**SCALING

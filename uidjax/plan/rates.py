@@ -1,14 +1,14 @@
-"""What work costs, in round figures. The unit is the move: one table entry read or written.
+"""What work costs, in round figures. The unit of memory traffic is one table entry read or written.
 
 `python -m benchmarks.conditioning` shows how well these figures predict on a machine.
 """
 
 from typing import NamedTuple
 
-MULTIPLY_ADDS_PER_MOVE = 20
-STEP_MOVES = 15_000
+MULTIPLY_ADDS_PER_ENTRY = 20
+STEP_TRAFFIC = 15_000
 """The overhead of planning and starting one step."""
-TRIAL_MOVES = 1_500
+TRIAL_TRAFFIC = 1_500
 """One trial in the search for a contraction order."""
 TINY_WORK = 1024
 """Up to this many entries, one step over many operands beats several steps over two."""
@@ -24,10 +24,13 @@ class Rates(NamedTuple):
     prepare: float
     """To lower or compile a step, once."""
     call: float
-    move: float
+    entry: float
+    """For one unit of traffic."""
 
 
-NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, move=2.2e-9)
-XLA_CPU = Rates(start=0.8, prepare=0.06, call=2e-5, move=1.25e-9)
-XLA_GPU = Rates(start=2.0, prepare=0.1, call=2e-5, move=1e-11)
+NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, entry=2.2e-9)
+XLA_CPU = Rates(start=0.8, prepare=0.06, call=2e-5, entry=1.25e-9)
+XLA_GPU = Rates(start=2.0, prepare=0.1, call=2e-5, entry=1e-11)
 """An estimate for a data-centre GPU, not a measurement."""
+FASTEST = 1e12
+"""More entries in a second than any device writes."""

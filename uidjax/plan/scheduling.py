@@ -1,18 +1,27 @@
 """Chooses the quickest form of a plan that fits in memory."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from uidjax.plan.caching import Allocation, Caching
+from uidjax.errors import TooLargeError
+from uidjax.options import Caching, Options
+from uidjax.plan.caching import Allocation
 from uidjax.plan.conditioning import Conditioning, EndlessError
 from uidjax.plan.cost import Work, extent, peak_entries, work_of
-from uidjax.plan.placement import Target, place
+from uidjax.plan.placement import Target, place, rough_seconds
+from uidjax.plan.rates import MOST_UNROLLED, XLA_CPU
 from uidjax.plan.steps import INPUT, Plan, Step
+from uidjax.units import format_bytes
 
 # One step holds its operands, their copies, its result and two partial results, and a loop adds its slices.
 ARRAYS_PER_STEP = 8
 NEGLIGIBLE_REPETITION = 1.1
 SECONDS_PER_REWRITTEN_STEP = 6e-5
+XLA_RESERVE = 2**28
+"""Bytes of the limit that are left to XLA's compiler and threads, so that the process stays near the limit."""
+SMALLEST_SHARED_BLOCK = 2**15
+"""On smaller blocks, threads only wait for the interpreter."""
 
 
 @dataclass(frozen=True)
@@ -29,28 +38,72 @@ class Schedule:
     seconds: float
 
 
-def priced(plan: Plan, method: Literal["ve", "sc"], target: Target) -> Schedule:
+def schedule_plan(plan: Plan, target: Target, options: Options, limit: int, resident: int) -> Schedule:
+    """The best way found to run a plan within `limit` bytes, of which its inputs take `resident`.
+
+    If elimination was asked for, or nothing would end in time, the schedule may need more.
+    """
+    room = (limit - resident) // options.itemsize
+    if target.xla is XLA_CPU and not (target.compiles_all or target.is_sharded):
+        if limit - resident < 2 * XLA_RESERVE:
+            target = target._replace(xla=None)
+        else:
+            room -= XLA_RESERVE // options.itemsize
+    if room > 0 and (seconds := rough_seconds(plan, target)) > options.time_limit:
+        return replace(price_plan(plan, "ve", target), seconds=seconds)
+    if options.method != "sc":
+        tiled = schedule_elimination(plan, target, room)
+        if tiled.peak <= room:
+            return tiled
+        whole = price_plan(plan, "ve", target)
+        if options.method == "ve" or whole.peak <= room:
+            return min(tiled, whole, key=lambda schedule: schedule.peak)
+    block = min(options.block_size or target.block, room // (ARRAYS_PER_STEP * target.workers))
+    if block < SMALLEST_SHARED_BLOCK and not target.is_sharded:
+        target = target._replace(workers=1)
+    found = schedule_conditioning(plan, target, room, options.caching, options.block_size) if room > 0 else None
+    if found is None:
+        least = resident + least_room(plan, target, options.block_size) * options.itemsize
+        raise TooLargeError(
+            f"The memory limit of {format_bytes(limit)} is too small: the model's own tables take "
+            f"{format_bytes(resident)}, and the least that would do is {format_bytes(least)}."
+        )
+    return found
+
+
+def price_plan(plan: Plan, method: Literal["ve", "sc"], target: Target) -> Schedule:
     placement = place(plan, target)
     peak = peak_entries(plan, target.workers, placement.compiled)
     return Schedule(plan, method, target, work_of(plan), peak, *placement)
 
 
-def eliminating(plan: Plan, target: Target) -> Schedule:
+def schedule_elimination(plan: Plan, target: Target, room: float = math.inf) -> Schedule:
     """Elimination, which repeats no work. Chains of wide steps run tile by tile, so that their tables stay in cache."""
-    try:
-        return priced(Conditioning(plan, target.block, set(plan.steps)).plan, "ve", target)
-    except EndlessError:
-        return priced(plan, "ve", target)
+    blocks = [target.block]
+    # A loop fixes whole variables. One with many states can leave tiles so small that larger ones are far quicker.
+    if max(plan.sizes, default=1) > MOST_UNROLLED:
+        widest = min(_widest(plan), target.block * max(plan.sizes))
+        while blocks[-1] < widest:
+            blocks.append(4 * blocks[-1])
+    schedules = []
+    for block in blocks:
+        try:
+            schedules.append(price_plan(Conditioning(plan, block, set(plan.steps)).plan, "ve", target))
+        except EndlessError:
+            schedules.append(price_plan(plan, "ve", target))
+    return min(schedules, key=lambda schedule: (max(schedule.peak, room), schedule.seconds))
 
 
-def conditioning(plan: Plan, target: Target, room: int, caching: Caching, block: int | None) -> Schedule | None:
+def schedule_conditioning(
+    plan: Plan, target: Target, room: int, caching: Caching, block: int | None
+) -> Schedule | None:
     """The quickest conditioned plan found that fits in `room` entries, with the given block size or a good one."""
     least_lookups = work_of(plan).lookups
     best, rewritten = None, 0
     for size in [block] if block else _block_sizes(plan, target, room):
         allocation, before = Allocation(plan, size, room, target.workers), best
         for candidate in allocation.plans(caching):
-            schedule = priced(candidate, "sc", target)
+            schedule = price_plan(candidate, "sc", target)
             if schedule.peak <= room and (best is None or schedule.seconds < best.seconds):
                 best = schedule
             planning_seconds = (rewritten + allocation.rewritten_steps) * SECONDS_PER_REWRITTEN_STEP
@@ -64,16 +117,19 @@ def conditioning(plan: Plan, target: Target, room: int, caching: Caching, block:
 
 
 def least_room(plan: Plan, target: Target, block: int | None) -> int:
-    """The fewest entries in which `conditioning` finds a plan."""
+    """The fewest entries in which `schedule_conditioning` finds a plan."""
     block = block or 1
     while True:
         try:
-            return max(priced(Conditioning(plan, block).plan, "sc", target).peak, ARRAYS_PER_STEP * block // 2)
+            return max(price_plan(Conditioning(plan, block).plan, "sc", target).peak, ARRAYS_PER_STEP * block // 2)
         except EndlessError:
             block *= 16
 
 
 def _block_sizes(plan: Plan, target: Target, room: int) -> list[int]:
-    widest = max((extent(step) for step in plan.steps if step.op is not INPUT), default=1)
-    largest = max(1, min(target.block, 2 * widest, 2 * room // (ARRAYS_PER_STEP * target.workers)))
+    largest = max(1, min(target.block, 2 * _widest(plan), 2 * room // (ARRAYS_PER_STEP * target.workers)))
     return [2**power for power in reversed(range(largest.bit_length()))]
+
+
+def _widest(plan: Plan) -> int:
+    return max((extent(step) for step in plan.steps if step.op is not INPUT), default=1)

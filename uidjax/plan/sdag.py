@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from uidjax.display import Drawable
 from uidjax.errors import TooLargeError
 from uidjax.model.diagram import Diagram
-from uidjax.model.timing import Timing, timing_of, union
+from uidjax.model.partial_order import PartialOrder, partial_order_of, union
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -24,7 +24,7 @@ MOST_BRANCHES = 250_000
 class Branch(NamedTuple):
     """One of the paper's decision nodes together with its only child, the observations that it releases.
 
-    It leads from one junction to another. A junction is the set of decisions made so far, as in `Timing`.
+    It leads from one junction to another. A junction is the set of decisions made so far, as in `PartialOrder`.
     """
 
     before: int
@@ -55,13 +55,21 @@ class SDag(Drawable):
             paths[junction] = sum(paths[branch.after] for branch in branches) or 1
         return paths[0]
 
+    @cached_property
+    def is_path(self) -> bool:
+        return all(len(branches) <= 1 for branches in self.branches.values())
+
+    def forwards(self) -> list[Branch]:
+        """Every branch, from the start onwards."""
+        return [branch for branches in reversed(self.branches.values()) for branch in branches]
+
     def to_networkx(self) -> "nx.DiGraph":
         """The graph as the paper draws it. Each node has a `kind`, decision or observation, and its `names`."""
         import networkx as nx
 
         graph = nx.DiGraph()
         graph.add_node("start", kind="observation", names=self._named(self.first_observations))
-        for branch in (branch for branches in reversed(self.branches.values()) for branch in branches):
+        for branch in self.forwards():
             graph.add_node(("decide", branch), kind="decision", names=self._named(branch.decisions))
             graph.add_node(("see", branch), kind="observation", names=self._named(branch.observations))
             graph.add_edge(("decide", branch), ("see", branch))
@@ -75,16 +83,16 @@ class SDag(Drawable):
 
 def sdag_of(diagram: Diagram) -> SDag:
     """The diagram's normal form S-DAG."""
-    return build_sdag([node.name for node in diagram.sorted_nodes], timing_of(diagram))
+    return build_sdag([node.name for node in diagram.sorted_nodes], partial_order_of(diagram))
 
 
-def build_sdag(names: Sequence[str], timing: Timing) -> SDag:
+def build_sdag(names: Sequence[str], precedence: PartialOrder) -> SDag:
     """Builds the S-DAG from the end backwards, so that branches with the same past meet in one junction."""
-    search = _Search(timing)
-    earlier = (1 << len(timing.decisions)) - 1
+    search = _LastDecisions(precedence)
+    earlier = (1 << len(precedence.decisions)) - 1
     branches: dict[int, list[Branch]] = {earlier: []}
     total = 0
-    for part in reversed([part for part in timing.parts if part]):
+    for part in reversed([part for part in precedence.parts if part]):
         earlier ^= part
         # Junctions by how many of the part's decisions are made, so that each is complete before it is used.
         levels: list[dict[int, list[Branch]]] = [{} for _ in range(part.bit_count())]
@@ -100,23 +108,23 @@ def build_sdag(names: Sequence[str], timing: Timing) -> SDag:
                     )
         for level in reversed(levels):
             branches.update({junction: sorted(out, key=attrgetter("decisions")) for junction, out in level.items()})
-    return SDag(names, tuple(sorted(v for v in search.seen if not timing.waits[v])), branches)
+    return SDag(names, tuple(sorted(v for v in search.seen if not precedence.waits[v])), branches)
 
 
-class _Search:
+class _LastDecisions:
     """Finds which decisions can be the last ones before a junction."""
 
-    def __init__(self, timing: Timing) -> None:
-        self.timing = timing
-        self.seen = timing.waits.keys() - timing.decisions
-        self.waiting_for: list[list[int]] = [[] for _ in timing.decisions]
+    def __init__(self, precedence: PartialOrder) -> None:
+        self.precedence = precedence
+        self.seen = precedence.waits.keys() - precedence.decisions
+        self.waiting_for: list[list[int]] = [[] for _ in precedence.decisions]
         for variable in self.seen:
-            for bit in timing.latest(timing.waits[variable]):
+            for bit in precedence.latest(precedence.waits[variable]):
                 self.waiting_for[bit].append(variable)
         self._releases: dict[int, dict[int, frozenset[int]]] = {0: {}}
 
     def branches_into(self, after: int, earlier_parts: int) -> Iterator[Branch]:
-        timing, made = self.timing, after ^ earlier_parts if earlier_parts else after
+        precedence, made = self.precedence, after ^ earlier_parts if earlier_parts else after
         bit_by_release = {released: bit for bit, released in self.releases(made).items()}
         for released, bit in bit_by_release.items():
             # A decision that releases more than another never needs to be the later one (Proposition 4.3).
@@ -128,14 +136,16 @@ class _Search:
                 rest ^= sum([1 << bit for bit in idle])
                 idle = [bit for bit, others in self.releases(rest).items() if not others]
             before = union(rest, earlier_parts)
-            yield Branch(before, after, tuple([timing.decisions[bit] for bit in sorted(bits)]), tuple(sorted(released)))
+            yield Branch(
+                before, after, tuple([precedence.decisions[bit] for bit in sorted(bits)]), tuple(sorted(released))
+            )
 
     def releases(self, made: int) -> dict[int, frozenset[int]]:
         """For each decision that could be the last of those made, what would be seen only after it."""
         if made not in self._releases:
-            waits = self.timing.waits
+            waits = self.precedence.waits
             self._releases[made] = {
                 bit: frozenset([variable for variable in self.waiting_for[bit] if waits[variable] | made == made])
-                for bit in self.timing.latest(made)
+                for bit in self.precedence.latest(made)
             }
         return self._releases[made]

@@ -1,11 +1,13 @@
 """A plan is a DAG of steps, each of which makes one table. Equal steps are one step."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
+
+from uidjax.graph import reachable
 
 Scope = frozenset[int]
 
@@ -22,6 +24,7 @@ class Op(NamedTuple):
 
 SUM_PRODUCT = Op("multiply", "add")
 MAX_SUM = Op("add", "maximum")
+MAX_PRODUCT = Op("multiply", "maximum")
 MAX_OF_BRANCHES = Op("maximum", "maximum")
 INPUT = Op("input", "")
 LOOP = Op("loop", "")
@@ -30,7 +33,7 @@ COMMUTATIVE = {"add", "multiply", "maximum"}
 
 @dataclass(slots=True, eq=False)
 class Step:
-    """One table of a plan: the operands combined over `span`, with the variables outside `scope` eliminated.
+    """One table of a plan: the operands combined over `cluster`, with the variables outside `scope` eliminated.
 
     Steps never change. They compare by identity, since the builder returns the same object for equal ones.
     """
@@ -39,13 +42,17 @@ class Step:
     op: Op
     operands: tuple["Step", ...] = field(repr=False)
     scope: Scope
-    span: Scope
+    cluster: Scope
     size: int
     """The number of entries over `scope`."""
     work: int
-    """The number of entries over `span`."""
+    """The number of entries over `cluster`."""
     detail: Any = None
     """An `Input` or a `Loop`, for those two kinds of step."""
+
+    @property
+    def eliminated(self) -> Scope:
+        return self.cluster - self.scope
 
 
 class Input(NamedTuple):
@@ -53,6 +60,21 @@ class Input(NamedTuple):
 
     key: Hashable
     axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Constant:
+    """The key of a small input that brings its own entries, so that no caller has to supply it."""
+
+    entries: tuple[float, ...]
+
+
+def table_for(key: Hashable, tables: Mapping[Hashable, Any]) -> Any:
+    return key.entries if isinstance(key, Constant) else tables[key]
+
+
+Rewrite = Callable[["Builder", Step, list[Step]], Step | None]
+"""From a step and its rewritten operands, what stands in its place. None keeps the step as it is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +90,10 @@ class Plan:
     partial_caches: Mapping[Step, "PartialCache"] = field(default_factory=dict, repr=False)
     """The steps, in loops at any depth, of which some blocks are kept for next time."""
 
+    @property
+    def inputs(self) -> list[Input]:
+        return [step.detail for step in self.steps if step.op is INPUT]
+
     @cached_property
     def last_readers(self) -> dict[Step, Step]:
         """For each table that is not an output, the step after which it is freed."""
@@ -76,18 +102,26 @@ class Plan:
             last.pop(output, None)
         return last
 
+    def rewrite(self, rule: Rewrite, build: "Builder | None" = None) -> "Plan":
+        """A copy of a plan without loops, in which `rule` has replaced some steps."""
+        build, made = build or Builder(self.sizes), dict[Step, Step]()
+        for step in self.steps:
+            operands = [made[operand] for operand in step.operands]
+            made[step] = rule(build, step, operands) or build.copy(step, operands)
+        return build.plan(*[made[output] for output in self.outputs])
+
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """Computes a step one block at a time: `body` runs once for each combination of states of `cut`.
+    """Computes a step one block at a time: `body` runs once for each combination of states of `cutset`.
 
-    Blocks are laid side by side over the cut variables in the step's scope, and reduced by `eliminate` over the others.
-    The key of each input of the body is a pair: the position of one of the step's operands, and the cut variables at
-    which to slice it.
+    Blocks are laid side by side over the cutset's variables in the step's scope, and reduced by `eliminate` over the
+    others. The key of each input of the body is a pair: the position of one of the step's operands, and the variables
+    at which to slice it.
     """
 
     body: Plan
-    cut: tuple[int, ...]
+    cutset: tuple[int, ...]
     eliminate: str
     blocks: int
 
@@ -106,6 +140,10 @@ by_scope = attrgetter("scope")
 by_size = attrgetter("size")
 
 
+def cluster_of(steps: Iterable[Step]) -> Scope:
+    return frozenset().union(*map(by_scope, steps))
+
+
 class Builder:
     """Makes steps, and returns the existing one when asked for the same again.
 
@@ -119,6 +157,12 @@ class Builder:
         self.sizes = sizes
         self._size_of = sizes.__getitem__
         self._steps: dict[Hashable, Step] = {}
+        # A scope takes several times the memory of a step, and the branches of an S-DAG have few distinct ones.
+        self._scopes: dict[Scope, tuple[Scope, int]] = {}
+
+    @property
+    def step_count(self) -> int:
+        return len(self._steps)
 
     def size(self, variables: Iterable[int]) -> int:
         """The number of entries in a table over these variables."""
@@ -129,9 +173,19 @@ class Builder:
         source = Input(key, axes)
         return self._steps.get(source) or self.special(INPUT, (), frozenset(axes), source)
 
+    def constant(self, value: float) -> Step:
+        return self.input(Constant((value,)), ())
+
+    def vector(self, variable: int, entries: Iterable[float]) -> Step:
+        """A constant table over one variable."""
+        return self.input(Constant(tuple(entries)), (variable,))
+
+    def indicator(self, variable: int, state: int) -> Step:
+        return self.vector(variable, [float(other == state) for other in range(self.sizes[variable])])
+
     def special(self, op: Op, operands: tuple[Step, ...], scope: Scope, detail: Hashable) -> Step:
         """A step that its `detail` describes in full."""
-        size = self.size(scope)
+        scope, size = self._scopes.get(scope) or self._keep(scope)
         step = self._steps[detail] = Step(len(self._steps), op, operands, scope, scope, size, size, detail)
         return step
 
@@ -139,34 +193,45 @@ class Builder:
         """Combines the operands and eliminates those variables of `drop` that they have."""
         if len(operands) == 2:
             first, second = operands
-            span = first.scope | second.scope
+            cluster = first.scope | second.scope
             ordered: tuple[Step, ...] = (
                 (second, first) if second.number < first.number and op.combine in COMMUTATIVE else (first, second)
             )
         else:
-            span = frozenset().union(*map(by_scope, operands))
+            cluster = frozenset().union(*map(by_scope, operands))
             ordered = tuple(sorted(operands, key=by_number) if op.combine in COMMUTATIVE else operands)
-        scope = span.difference(drop) if drop else span
-        if len(operands) == 1 and len(scope) == len(span):
+        scope = cluster.difference(drop) if drop else cluster
+        if len(operands) == 1 and len(scope) == len(cluster):
             return operands[0]
+        scope, size = self._scopes.get(scope) or self._keep(scope)
         key = (op, ordered, scope)
         step = self._steps.get(key)
         if step is None:
-            size = math.prod(map(self._size_of, scope))
-            work = size if scope is span else math.prod(map(self._size_of, span))
-            step = self._steps[key] = Step(len(self._steps), op, ordered, scope, span, size, work)
+            cluster, work = self._scopes.get(cluster) or self._keep(cluster)
+            step = self._steps[key] = Step(len(self._steps), op, ordered, scope, cluster, size, work)
         return step
 
+    def pair(self, name: str, first: Step, second: Step) -> Step:
+        """One operation on two tables, entry by entry."""
+        return self.step(Op(name, "add"), (first, second))
+
+    def copy(self, step: Step, operands: Sequence[Step]) -> Step:
+        """The same step, on other operands. Those may be slices, which have fewer variables."""
+        return self.input(*step.detail) if step.op is INPUT else self.step(step.op, operands, step.eliminated)
+
+    def argmax(self, table: Step, variables: Iterable[int]) -> Step:
+        """1 at the first states of these variables at which the table is largest, and 0 elsewhere."""
+        variables, ranks, stride = sorted(variables), [], 1
+        for variable in reversed(variables):
+            ranks.append(self.vector(variable, range(stride * self.sizes[variable], 0, -stride)))
+            stride *= self.sizes[variable]
+        rank, wins = self.step(MAX_SUM, ranks), self.pair("equal", table, self.step(MAX_SUM, [table], variables))
+        return self.pair("equal", rank, self.step(MAX_PRODUCT, [wins, rank], variables))
+
     def plan(self, *outputs: Step) -> Plan:
-        return plan_of(outputs, self.sizes)
+        """The steps that the outputs need, in the order in which they were built."""
+        return Plan(tuple(sorted(reachable(outputs, attrgetter("operands")), key=by_number)), outputs, self.sizes)
 
-
-def plan_of(outputs: Sequence[Step], sizes: Sequence[int]) -> Plan:
-    """The steps that the outputs need, in the order in which they were built."""
-    needed, stack = set(outputs), list(outputs)
-    while stack:
-        for operand in stack.pop().operands:
-            if operand not in needed:
-                needed.add(operand)
-                stack.append(operand)
-    return Plan(tuple(sorted(needed, key=by_number)), tuple(outputs), sizes)
+    def _keep(self, scope: Scope) -> tuple[Scope, int]:
+        kept = self._scopes[scope] = scope, math.prod(map(self._size_of, scope))
+        return kept

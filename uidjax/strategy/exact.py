@@ -10,9 +10,10 @@ from uidjax.engine.runner import Runner
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.model.network import Tables
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.slicing import sliced
+from uidjax.plan.information import InformationState
+from uidjax.plan.potentials import UtilityPotential
+from uidjax.plan.slicing import slice_plan
 from uidjax.plan.steps import Step
-from uidjax.plan.terms import Term
 from uidjax.strategy.policy import Choice, Policy, choices_of, ties_for_best
 
 # Up to these limits, the first question about a later decision computes every policy, and the others are free.
@@ -30,7 +31,7 @@ class ExactPolicies:
         self._tables = tables
         self._runner = dataclasses.replace(runner, progress=None)
         self._ready = dict(ready)
-        self._values: dict[Choice, list[Term]] = {}
+        self._values: dict[Choice, list[UtilityPotential]] = {}
         self._whole: dict[Choice, Policy] | None = None
         self._is_eager = True
 
@@ -46,8 +47,8 @@ class ExactPolicies:
         terms = self._value_terms(choice)
         values = self._evaluate([term.step for term in terms], case)
         if terms and not any(value.any() for value in values):
-            masses = self._elimination.terms.masses(
-                terms[0].absorbed, self._elimination.terms.knowledge(choice.junction)
+            masses = self._elimination.potentials.probabilities(
+                terms[0].weighting, InformationState(self.network, choice.junction)
             )
             if not all(self._evaluate(masses, case)):
                 raise ModelError("That history is impossible: its probability is zero.")
@@ -58,31 +59,31 @@ class ExactPolicies:
             steps, entries = [], 0
             for choice in choices_of(self.sdag):
                 steps += [term.step for term in self._value_terms(choice)]
-                entries += self._elimination.terms.build.size(self.context(choice)) * len(self._all_tied(choice))
+                entries += self._elimination.potentials.build.size(self.context(choice)) * len(self._all_tied(choice))
                 if entries > most_entries:
                     raise TooLargeError(f"The strategy's policies have more than {most_entries:,} entries.")
             runner = dataclasses.replace(self._runner, max_seconds=most_seconds)
-            results = runner.run(*sliced(steps, {}, self.network.sizes, self._tables, self._ready))
+            results = runner.run(*slice_plan(self._elimination.build.plan(*steps), {}, self._tables, self._ready))
             self._ready.update(zip(steps, results))
             self._whole = {choice: self._policy(choice) for choice in choices_of(self.sdag)}
         return self._whole
 
-    def _value_terms(self, choice: Choice) -> list[Term]:
+    def _value_terms(self, choice: Choice) -> list[UtilityPotential]:
         """One term for each branch, or one with an axis for the decision. None at all if nothing is at stake."""
         if choice not in self._values:
             elimination, (junction, branch, decision) = self._elimination, choice
             if branch is None or decision is None:
-                self._values[choice] = elimination.rivals.get(junction, [])
+                self._values[choice] = elimination.branch_values.get(junction, [])
             else:
-                knowledge = elimination.terms.knowledge(junction)
-                later = branch.decisions[branch.decisions.index(decision) + 1 :]
-                terms = elimination.maximise(elimination.stakes[branch], later, knowledge)
+                information = InformationState(self.network, junction)
+                later = branch.decisions.index(decision) + 1
+                terms = elimination.maximise(elimination.q_values[branch], branch, information, later)
                 bucket = [term for term in terms if decision in term.step.scope]
-                self._values[choice] = [elimination.terms.best(bucket, [], knowledge)] if bucket else []
+                self._values[choice] = [elimination.potentials.best(bucket, [], information)] if bucket else []
         return self._values[choice]
 
     def _evaluate(self, steps: Sequence[Step], case: Mapping[int, int]) -> list[np.ndarray]:
-        return self._runner.run(*sliced(steps, case, self.network.sizes, self._tables, self._ready))
+        return self._runner.run(*slice_plan(self._elimination.build.plan(*steps), case, self._tables, self._ready))
 
     def _policy(self, choice: Choice) -> Policy:
         context, sizes = self.context(choice), self.network.sizes

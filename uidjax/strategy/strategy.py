@@ -62,9 +62,9 @@ class Strategy(Drawable):
         """
         history = self._beyond_evidence(history or {})
         states = {self._network.variables[name]: state for name, state in states_of(self.diagram, history).items()}
-        timing = self._network.timing
-        made = sum(1 << bit for bit, decision in enumerate(timing.decisions) if decision in states)
-        is_in_order = all(timing.waits.get(variable, -1) | made == made for variable in states)
+        precedence = self._network.precedence
+        made = sum(1 << bit for bit, decision in enumerate(precedence.decisions) if decision in states)
+        is_in_order = all(precedence.waits.get(variable, -1) | made == made for variable in states)
         if is_in_order:
             self._check_possible(states)
             junction = 0
@@ -90,9 +90,9 @@ class Strategy(Drawable):
 
     def __str__(self) -> str:
         """A tree if that is short, or else rules, or else a summary."""
-        if not self._network.timing.decisions:
+        if not self._network.precedence.decisions:
             return "There is no decision to make."
-        if len(self._network.timing.decisions) > PRINTED_LINES:
+        if len(self._network.precedence.decisions) > PRINTED_LINES:
             return "\n".join(self._summary_lines())
         for form in (lambda walk: text.tree_lines(strategy_tree(walk)), self._rule_lines):
             try:
@@ -104,7 +104,7 @@ class Strategy(Drawable):
         return "\n".join(self._summary_lines())
 
     def __repr__(self) -> str:
-        return f"<Strategy for {len(self._network.timing.decisions)} decisions>"
+        return f"<Strategy for {len(self._network.precedence.decisions)} decisions>"
 
     def _beyond_evidence(self, history: History) -> History:
         for name in history.keys() & self._evidence.keys():
@@ -157,12 +157,12 @@ class Strategy(Drawable):
         return Walk(self.diagram, self._network, self.policies.sdag, self.policies.whole(most_entries, most_seconds))
 
     def _rule_lines(self, walk: Walk) -> Iterator[str]:
-        timing, names = self._network.timing, self._network.names
+        precedence, names = self._network.precedence, self._network.names
         is_ordered, heading = walk.sdag.path_count == 1, None
         for choice, cases in walk.cases():
             if not is_ordered and heading != choice.junction:
                 heading = choice.junction
-                made = [names[decision] for bit, decision in enumerate(timing.decisions) if heading >> bit & 1]
+                made = [names[decision] for bit, decision in enumerate(precedence.decisions) if heading >> bit & 1]
                 yield text.plain(f"After {', '.join(made)}:") if made else "At the start:"
             yield from (
                 ("" if is_ordered else "    ") + line for line in text.rule_lines(policy_tree(walk, choice, cases))
@@ -183,7 +183,7 @@ class Strategy(Drawable):
             if choice.decision is None or choice.decision in shown:
                 continue
             if len(shown) == SUMMARISED_DECISIONS:
-                yield f"... and {len(network.timing.decisions) - len(shown):,} more decisions."
+                yield f"... and {len(network.precedence.decisions) - len(shown):,} more decisions."
                 return
             shown.add(choice.decision)
             context = self.policies.context(choice)

@@ -12,7 +12,6 @@ from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram
 from uidjax.model.network import Network, network_of, tables_of
-from uidjax.plan.knowledge import soonest_evidence
 
 MOST_STEPS = 150_000
 """Where the diagram's own plan needs more, the relaxation's takes its place."""
@@ -70,10 +69,10 @@ def relaxation_of(network: Network) -> Network:
 
     Seeing more never lowers the MEU. A network that is like this already is returned as it is.
     """
-    waits = dict(network.timing.waits)
-    for variable, moments in enumerate(soonest_evidence(network)):
+    waits = dict(network.precedence.waits)
+    for variable, moments in enumerate(network.soonest_evidence):
         if moments:
             waits[variable] = functools.reduce(operator.and_, moments)
-    if waits == network.timing.waits:
+    if waits == network.precedence.waits:
         return network
-    return dataclasses.replace(network, timing=dataclasses.replace(network.timing, waits=waits))
+    return dataclasses.replace(network, precedence=dataclasses.replace(network.precedence, waits=waits))

@@ -14,9 +14,10 @@ from uidjax.model.network import Network, network_of, tables_of
 from uidjax.model.shortcuts import with_shortcuts
 from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.knowledge import Knowledge
-from uidjax.plan.steps import INPUT, SUM_PRODUCT, Op, Plan, Scope, Step
-from uidjax.plan.terms import Term, Terms
+from uidjax.plan.information import InformationState
+from uidjax.plan.potentials import Potentials, UtilityPotential
+from uidjax.plan.sdag import Branch
+from uidjax.plan.steps import INPUT, SUM_PRODUCT, Builder, Op, Plan, Scope, Step
 
 
 def mcdag_of(diagram: Diagram) -> McDag:
@@ -30,55 +31,54 @@ def mcdag_of(diagram: Diagram) -> McDag:
 
 
 @collector_paused()
-def build_mcdag(network: Network, on_term: Callable[[], None] = lambda: None) -> McDag:
-    """`on_term` is called before each expectation, and may raise to end the work."""
-    return McDag(network, _merged(_Rewriting(network, terms=_SeparateTerms(network, on_term)).plan()))
+def build_mcdag(network: Network, checkpoint: Callable[[], None] = lambda: None) -> McDag:
+    """`checkpoint` is called before each expectation, and may raise to end the work."""
+    contractor = _WholeSteps(Builder(network.sizes), Effort(watch=lambda entries, steps: checkpoint()))
+    plan = _Rewriting(network, potentials=_SeparatePotentials(network, contractor)).plan()
+    return McDag(network, _merge_clusters(plan) if network.rewards else [])
 
 
 class _WholeSteps(Contractor):
     def contract(self, factors: Sequence[Step], summed: Collection[int]) -> Step:
-        return self.build.step(SUM_PRODUCT, factors, summed)
+        step = self.build.step(SUM_PRODUCT, factors, summed)
+        self.effort.watch(step.size, step.number)
+        return step
 
     def fold(self, op: Op, operands: Sequence[Step], drop: Collection[int] = ()) -> Step:
         return self.build.step(op, operands, drop)
 
 
-class _SeparateTerms(Terms):
-    def __init__(self, network: Network, on_term: Callable[[], None]) -> None:
-        super().__init__(network)
-        self.contractor = _WholeSteps(self.build, Effort())
-        self._on_term = on_term
-
-    def expectation(self, term: Term, knowledge: Knowledge) -> Term:
-        self._on_term()
-        return super().expectation(term, knowledge)
-
-    def on_mass(self, terms: Iterable[Term], absorbed: Scope, knowledge: Knowledge) -> list[Step]:
-        """Each term gets a product of its own, so that mini-buckets are free to group them."""
-        weighted = super().on_mass
-        return [step for term in terms for step in weighted([term], absorbed, knowledge)]
+class _SeparatePotentials(Potentials):
+    def weigh_alike(
+        self, potentials: Iterable[UtilityPotential], weighting: Scope, information: InformationState
+    ) -> list[Step]:
+        """Each potential gets a product of its own, so that mini-buckets are free to group them."""
+        weigh = super().weigh_alike
+        return [step for potential in potentials for step in weigh([potential], weighting, information)]
 
 
 class _Rewriting(Elimination):
-    def maximise(self, terms: Sequence[Term], decisions: Collection[int], knowledge: Knowledge) -> list[Term]:
-        """One cluster for each group of decisions that terms tie together."""
-        untouched: list[Term] = []
-        groups: dict[Scope, list[Term]] = {}
-        for term in terms:
-            if own := term.step.scope.intersection(decisions):
+    def maximise(
+        self, potentials: list[UtilityPotential], branch: Branch, information: InformationState, first: int = 0
+    ) -> list[UtilityPotential]:
+        """One cluster for each group of decisions that potentials tie together."""
+        untouched: list[UtilityPotential] = []
+        groups: dict[Scope, list[UtilityPotential]] = {}
+        for potential in potentials:
+            if own := potential.step.scope.intersection(branch.decisions[first:]):
                 tied = [group for group in groups if not own.isdisjoint(group)]
-                groups[own.union(*tied)] = [*[other for group in tied for other in groups.pop(group)], term]
+                groups[own.union(*tied)] = [*[other for group in tied for other in groups.pop(group)], potential]
             else:
-                untouched.append(term)
-        return untouched + [self.terms.best(group, tied, knowledge) for tied, group in groups.items()]
+                untouched.append(potential)
+        return untouched + [self.potentials.best(group, tied, information) for tied, group in groups.items()]
 
 
-def _merged(plan: Plan) -> list[Cluster]:
+def _merge_clusters(plan: Plan) -> list[Cluster]:
     """A cluster for each step, except that one takes in those parts of its own kind that nothing else reads."""
     readers = Counter([operand for step in plan.steps for operand in step.operands])
     clusters: dict[Step, Cluster] = {}
     for step in plan.steps:
-        parts, eliminated = list[Cluster](), step.span - step.scope
+        parts, eliminated = list[Cluster](), step.eliminated
         for operand in step.operands:
             part = clusters[operand]
             # Two sums over the same variable are different sums, and a combining cluster stays one.

@@ -6,16 +6,17 @@ its parts, and upper bounds on them bound the whole.
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
-from uidjax.bounds.mcdag.buckets import Buckets, Limit, span_of
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
 from uidjax.bounds.mcdag.shifting import MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
-from uidjax.bounds.mcdag.widths import ordering_of
+from uidjax.bounds.mcdag.widths import Ordering, ordering_of
 from uidjax.collector import collector_paused
-from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Scope, Step
+from uidjax.graph import bits, nest
+from uidjax.plan.buckets import Buckets, WidthLimit
+from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Scope, Step, cluster_of
 
 Product = tuple[Step, ...]
 Message = list[Product]
@@ -37,8 +38,7 @@ class MiniBuckets:
         self,
         mcdag: McDag,
         *,
-        ibound: int,
-        most_entries: int,
+        limit: WidthLimit,
         matching: bool = True,
         tunable: bool = False,
         lean: bool = True,
@@ -47,7 +47,7 @@ class MiniBuckets:
         self._sizes = list(mcdag.network.sizes)
         self._random = frozenset(mcdag.network.random)
         self._build = Builder(self._sizes)
-        self._limit = Limit(ibound + 1, most_entries, self._sizes)
+        self._limit = limit
         self._lean = lean
         self._watch = watch
         self._branch_variables: dict[int, int] = {}
@@ -57,74 +57,74 @@ class MiniBuckets:
         messages: dict[Cluster, Message] = {}
         for cluster in mcdag.clusters:
             messages[cluster] = self._message(cluster, [messages[part] for part in cluster.parts])
-            watch(max([factor.number for product in messages[cluster] for factor in product], default=0))
+            watch(self._build.step_count)
         self.plan = self._build.plan(self._table(messages[mcdag.clusters[-1]]))
 
     def _message(self, cluster: Cluster, parts: list[Message]) -> Message:
         if cluster.source:
             return [(self._build.input(*cluster.source),)]
         if cluster.kind != "combine" and self._is_narrow(cluster):
-            return [(self._exactly(cluster, [self._table(part) for part in parts]),)]
+            return [(self._eliminate_exactly(cluster, [self._table(part) for part in parts]),)]
         if cluster.op == MAX_OF_BRANCHES:
             return self._best_branch(parts)
         if cluster.op == SUM_PRODUCT:
             products = [tuple(itertools.chain(*choice)) for choice in itertools.product(*parts)]
             if not cluster.eliminated:
                 return products
-            return self._gathered(self._summed(product, cluster.eliminated) for product in products)
+            return self._add_nested(self._sum(product, cluster.eliminated) for product in products)
         message, left = list(itertools.chain(*parts)), set(cluster.eliminated)
         while left:
-            spans = [span_of(product) for product in message]
-            decision = min(left, key=lambda d: (len(frozenset().union(*[s for s in spans if d in s])), d))
+            scopes = [cluster_of(product) for product in message]
+            decision = min(left, key=lambda d: (len(frozenset().union(*[s for s in scopes if d in s])), d))
             left.remove(decision)
-            others = [product for product, span in zip(message, spans) if decision not in span]
-            bucket = [product for product, span in zip(message, spans) if decision in span]
-            message = others + (self._maximised(bucket, decision) if bucket else [])
+            others = [product for product, scope in zip(message, scopes) if decision not in scope]
+            bucket = [product for product, scope in zip(message, scopes) if decision in scope]
+            message = others + (self._maximise(bucket, decision) if bucket else [])
         return message
 
     def _is_narrow(self, cluster: Cluster) -> bool:
         scopes = (each.scope for each in (cluster, *cluster.parts))
-        return all(map(self._limit.allows, scopes)) and self._limit.allows_order(cluster.ordering)
+        return all(map(self._allows, scopes)) and self._allows_order(cluster.ordering)
 
-    def _exactly(self, cluster: Cluster, tables: Sequence[Step]) -> Step:
+    def _eliminate_exactly(self, cluster: Cluster, tables: Sequence[Step]) -> Step:
         if cluster.op == SUM_PRODUCT:
-            return self._product(self._summed_in_order(Buckets(tables, cluster.eliminated), cluster.ordering.variables))
+            return self._product(self._sum_in_order(Buckets(tables, cluster.eliminated), cluster.ordering.variables))
         op, buckets = MAX_OF_TOTAL if cluster.op == MAX_SUM else cluster.op, Buckets(tables, cluster.eliminated)
         for decision in cluster.ordering.variables:
             if bucket := buckets.take(decision):
                 buckets.add([self._build.step(op, bucket, [decision])])
         return self._build.step(op, buckets.tables)
 
-    def _summed(self, product: Product, variables: Scope) -> Product:
+    def _sum(self, product: Product, variables: Scope) -> Product:
         """Factors whose product bounds the sum of a product."""
         product, variables = self._without_barren(product, variables)
         buckets = Buckets(product, variables)
-        if self._limit.allows(span_of(product) - variables):
+        if self._allows(cluster_of(product) - variables):
             ordering = ordering_of([factor.scope for factor in product], variables)
-            if self._limit.allows_order(ordering):
-                return self._summed_in_order(buckets, [*ordering.variables, *variables.difference(ordering.variables)])
-        # Without evidence, children go before their parents: each table then sums to 1, and no mass is inflated.
+            if self._allows_order(ordering):
+                return self._sum_in_order(buckets, [*ordering.variables, *variables.difference(ordering.variables)])
+        # Without evidence, children go before their parents: each table then sums to 1, and no probability is inflated.
         is_causal = variables.issuperset({self._child_of(factor) for factor in product} - {None})
 
         def score(variable: int) -> tuple[int, ...]:
             bucket = buckets.of(variable)
             if not is_causal:
-                return (len(span_of(bucket)),)
+                return (len(cluster_of(bucket)),)
             waits = any(self._child_of(factor) not in (None, variable) for factor in bucket)
             # If a bucket has to be split, the widest one leaves the most room for the others.
-            return (waits, 0, len(span_of(bucket))) if self._limit.holds(bucket) else (waits, 1, -len(span_of(bucket)))
+            return (waits, 0, len(cluster_of(bucket))) if self._holds(bucket) else (waits, 1, -len(cluster_of(bucket)))
 
-        return self._summed_in_order(buckets, buckets.greedily(score), is_causal)
+        return self._sum_in_order(buckets, buckets.greedily(score), is_causal)
 
-    def _summed_in_order(self, buckets: Buckets, order: Iterable[int], is_causal: bool = False) -> Product:
+    def _sum_in_order(self, buckets: Buckets, order: Iterable[int], is_causal: bool = False) -> Product:
         for variable in order:
             bucket = buckets.take(variable)
             own = [factor for factor in bucket if self._child_of(factor) == variable]
             if not bucket:
-                buckets.add([self.splits.constant(math.log(self._sizes[variable]))])
+                buckets.add([self._build.constant(math.log(self._sizes[variable]))])
             elif bucket == own[:1]:
                 continue
-            elif self._limit.holds(bucket):
+            elif self._holds(bucket):
                 buckets.add([self._build.step(SUM_OF_PRODUCT, bucket, [variable])])
             else:
                 buckets.add(self._split_sum(bucket, variable, own[0] if own and is_causal else None))
@@ -151,14 +151,14 @@ class MiniBuckets:
             kept += [barren.pop(variable) for variable in barren.keys() & factor.scope]
         return tuple(kept), variables.difference(barren)
 
-    def _maximised(self, bucket: Message, decision: int) -> Message:
+    def _maximise(self, bucket: Message, decision: int) -> Message:
         """Bounds the maximum of products that all depend on a decision."""
         common = tuple(set(bucket[0]).intersection(*bucket))
         outside = tuple(sorted([f for f in common if decision not in f.scope], key=lambda factor: factor.number))
         tables, maxima = [], list[Product]()
         for product in bucket:
             rest = _without(product, outside)
-            if len(bucket) > 1 and self._limit.holds(rest):
+            if len(bucket) > 1 and self._holds(rest):
                 tables.append(self._product(rest))
             else:
                 self.is_exact &= len(bucket) == 1
@@ -184,32 +184,32 @@ class MiniBuckets:
 
         If each product kept its own, their number would grow with the number of paths through the S-DAG.
         """
-        if self._limit.holds([factor for branch in branches for product in branch for factor in product]):
+        if self._holds([factor for branch in branches for product in branch for factor in product]):
             return [(self._build.step(MAX_OF_BRANCHES, [self._table(branch) for branch in branches]),)]
         self.is_exact = False
         count, most = len(branches), max(map(len, branches))
         choice = self._branch_variable(count)
-        spans: list[Scope] = []
+        scopes: list[Scope] = []
         totals: list[list[Step]] = []
         for position, branch in enumerate(branches):
-            taken = self.splits.given(("branch", position, count), (choice,), logarithm(np.eye(count)[position]))
+            taken = self._build.vector(choice, logarithm(np.eye(count)[position]).tolist())
             for product in branch:
-                own = span_of(product)
-                at = max(range(len(spans)), key=lambda at: self._affinity(spans[at], own), default=0)
-                if not spans or (len(spans) < most and not self._limit.allows(spans[at] | own)):
-                    at = len(spans)
-                    spans.append(frozenset([choice]))
+                own = cluster_of(product)
+                at = max(range(len(scopes)), key=lambda at: self._affinity(scopes[at], own), default=0)
+                if not scopes or (len(scopes) < most and not self._allows(scopes[at] | own)):
+                    at = len(scopes)
+                    scopes.append(frozenset([choice]))
                     totals.append([])
-                for variable in sorted(own - spans[at]):
-                    if self._limit.allows(spans[at] | {variable}):
-                        spans[at] |= {variable}
+                for variable in sorted(own - scopes[at]):
+                    if self._allows(scopes[at] | {variable}):
+                        scopes[at] |= {variable}
                     else:
                         product = self._max_of_product(product, variable)
                 totals[at].append(self._product((*product, taken)))
         return self._max_of_total([self._build.step(MAX_OF_TOTAL, total) for total in totals], choice)
 
-    def _affinity(self, span: Scope, other: Scope) -> tuple[bool, int]:
-        return self._limit.allows(span | other), len(span & other)
+    def _affinity(self, scope: Scope, other: Scope) -> tuple[bool, int]:
+        return self._allows(scope | other), len(scope & other)
 
     def _branch_variable(self, count: int) -> int:
         if count not in self._branch_variables:
@@ -217,32 +217,50 @@ class MiniBuckets:
             self._sizes.append(count)
         return self._branch_variables[count]
 
-    def _gathered(self, products: Iterable[Product]) -> Message:
+    def _add_nested(self, products: Iterable[Product]) -> Message:
         """Adds up products where one table has all their variables already, which loses nothing."""
-        message: Message = []
-        hosts: dict[Scope, list[Step]] = {}
-        for product in sorted(products, key=lambda product: -len(span_of(product))):
-            span = span_of(product)
-            if span and all(factor.scope != span for factor in product):
+        message, tables = Message(), []
+        for product in sorted(products, key=lambda product: -len(cluster_of(product))):
+            scope = cluster_of(product)
+            if scope and all(factor.scope != scope for factor in product):
                 message.append(product)
             else:
-                hosts.setdefault(next((host for host in hosts if span <= host), span), []).append(
-                    self._product(product)
-                )
-        return message + [(self._build.step(MAX_OF_TOTAL, tables),) for tables in hosts.values()]
+                tables.append((scope, self._product(product)))
+        return message + [(self._build.step(MAX_OF_TOTAL, group),) for group in nest(tables)]
 
     def _partition(self, tables: Sequence[Step]) -> list[list[Step]]:
-        groups = self._limit.partition(tables)
+        """Mini-buckets: from the widest down, each table joins the one that it widens least."""
+        groups: list[list[Step]] = []
+        scopes: list[Scope] = []
+        for table in sorted(tables, key=lambda table: (-len(table.scope), table.number)):
+            growths = sorted([(len(table.scope - scope), at) for at, scope in enumerate(scopes)])
+            at = next((at for new, at in growths if not new or self._allows(scopes[at] | table.scope)), len(groups))
+            if at == len(groups):
+                groups.append([])
+                scopes.append(table.scope)
+            groups[at].append(table)
+            scopes[at] |= table.scope
         if len(groups) > 1:
             self.is_exact = False
-            self._watch(max([table.number for table in tables]))
+            self._watch(self._build.step_count)
         return groups
+
+    def _allows(self, cluster: Collection[int]) -> bool:
+        return self._limit.allows(cluster, self._sizes)
+
+    def _allows_order(self, ordering: Ordering) -> bool:
+        return ordering.width < self._limit.variables and all(self._allows([*bits(c)]) for c in ordering.clusters)
+
+    def _holds(self, tables: Collection[Step]) -> bool:
+        """Whether the tables can be combined. A step that is no wider than one of its operands always can."""
+        cluster = cluster_of(tables)
+        return self._allows(cluster) or any(table.scope == cluster for table in tables)
 
     def _table(self, message: Message) -> Step:
         return self._build.step(MAX_OF_TOTAL, [self._product(product) for product in message])
 
     def _product(self, factors: Sequence[Step]) -> Step:
-        return self._build.step(MAX_OF_PRODUCT, factors) if factors else self.splits.constant(0.0)
+        return self._build.step(MAX_OF_PRODUCT, factors) if factors else self._build.constant(0.0)
 
     def _child_of(self, factor: Step) -> int | None:
         """The variable whose probability table this is, if it is one."""

@@ -15,6 +15,7 @@ from uidjax.bounds.tuning import SECONDS_PER_ENTRY, memory_limit, minimise, seco
 from uidjax.engine.runner import Runner
 from uidjax.model.network import Network, Tables
 from uidjax.model.shortcuts import with_shortcuts
+from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.cost import peak_entries
 from uidjax.plan.scheduling import ARRAYS_PER_STEP
 
@@ -46,12 +47,11 @@ class Problem:
     ) -> None:
         # Matching takes differences of large logarithms, for which float32 is too coarse.
         self._runner = dataclasses.replace(runner, dtype="float64")
+        self._ibound = ibound
         watch = self._watch(deadline, most_steps)
         network, tables = with_shortcuts(network, tables)
         mcdag = build_mcdag(network, lambda: watch(0))
-        self._lowering: Callable[..., MiniBuckets] = functools.partial(
-            MiniBuckets, mcdag, ibound=ibound, matching=matching
-        )
+        self._lowering: Callable[..., MiniBuckets] = functools.partial(MiniBuckets, mcdag, matching=matching)
         lowest: dict[Hashable, float] = {reward: float(tables[reward].min()) for reward in network.rewards}
         self._offset = sum(lowest.values())
         keys = [cluster.source.key for cluster in mcdag.clusters if cluster.source]
@@ -89,7 +89,7 @@ class Problem:
         room = max(1, (memory_limit(runner) - runner.table_bytes(self._tables)) // runner.itemsize)
         most_entries = max(1, room // ARRAYS_PER_STEP)
         while True:
-            self._lowering = functools.partial(self._lowering, most_entries=most_entries)
+            self._lowering = functools.partial(self._lowering, limit=WidthLimit.of(self._ibound, most_entries))
             buckets = self._lowering(watch=watch)
             works = [step.work for step in buckets.plan.steps]
             seconds = deadline - time.monotonic() - seconds_per_step(runner) * len(works)

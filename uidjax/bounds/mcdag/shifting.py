@@ -7,7 +7,6 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from uidjax.engine.kernels import Axes
 from uidjax.model.network import Tables
 from uidjax.plan.steps import MAX_SUM, Builder, Op, Scope, Step
 
@@ -49,31 +48,29 @@ class Splits:
         """
         weights = self._weights(parts, variable, odds)
         # The smaller a weight, the more its mini-bucket feels a shift.
-        parts = self.matched_for_sum(parts, weights, SHIFT_RATE * min(odds) ** 0.5)
+        parts = self.match_for_sum(parts, weights, SHIFT_RATE * min(odds) ** 0.5)
         return [self._weighted_sum(part, weight, frozenset([variable])) for part, weight in zip(parts, weights)]
 
     def max_of_product(self, parts: Sequence[Step], variable: int) -> list[Step]:
-        return [self.build.step(MAX_OF_PRODUCT, [part], [variable]) for part in self.matched_for_max(parts)]
+        return [self.build.step(MAX_OF_PRODUCT, [part], [variable]) for part in self.match_for_max(parts)]
 
     def max_of_total(self, parts: Sequence[Step], variable: int) -> list[Step]:
         if not (self.matching or self.tunable):
             return [self.build.step(MAX_OF_TOTAL, [part], [variable]) for part in parts]
-        scale, shares = self.matched_for_total(parts)
-        return [self._pair("log_plus", self.build.step(MAX_SUM, [share], [variable]), scale) for share in shares]
+        scale, shares = self.match_for_total(parts)
+        return [self.build.pair("log_plus", self.build.step(MAX_SUM, [share], [variable]), scale) for share in shares]
 
-    def matched_for_sum(
-        self, parts: Sequence[Step], weights: Sequence[Step], rate: float = SHIFT_RATE
-    ) -> Sequence[Step]:
+    def match_for_sum(self, parts: Sequence[Step], weights: Sequence[Step], rate: float = SHIFT_RATE) -> Sequence[Step]:
         """Tables with the same product, whose weighted marginals agree on the variables that they share."""
         shared = _shared(parts)
         moments = [self._weighted_sum(part, weight, part.scope - shared) for part, weight in zip(parts, weights)]
-        return self._shifted(parts, self._moved("sum", parts, moments, rate), weights)
+        return self._shift(parts, self._gifts("sum", parts, moments, rate), weights)
 
-    def matched_for_max(self, parts: Sequence[Step]) -> Sequence[Step]:
+    def match_for_max(self, parts: Sequence[Step]) -> Sequence[Step]:
         """Tables with the same product, whose max-marginals agree."""
-        return self._shifted(parts, self._moved("max", parts, self._max_marginals(parts)), self._even(parts))
+        return self._shift(parts, self._gifts("max", parts, self._max_marginals(parts)), self._even(parts))
 
-    def matched_for_total(self, parts: Sequence[Step]) -> tuple[Step, Sequence[Step]]:
+    def match_for_total(self, parts: Sequence[Step]) -> tuple[Step, Sequence[Step]]:
         """A logarithmic scale, and plain tables in that unit with the same total, whose max-marginals agree in shape.
 
         Each moment is counted from its own top. Levelling the tops too would gain nothing, and would make more
@@ -84,29 +81,24 @@ class Splits:
         scale = self.build.step(Op("maximum", "maximum"), tops)
 
         def plain(table: Step) -> Step:
-            return self._pair("exp_difference", table, scale)
+            return self.build.pair("exp_difference", table, scale)
 
-        dips = [self._pair("subtract", plain(moment), plain(top)) for moment, top in zip(moments, tops)]
-        return scale, self._shifted(list(map(plain, parts)), self._moved("total", parts, dips), self._even(parts))
+        dips = [self.build.pair("subtract", plain(moment), plain(top)) for moment, top in zip(moments, tops)]
+        return scale, self._shift(list(map(plain, parts)), self._gifts("total", parts, dips), self._even(parts))
 
-    def constant(self, value: float) -> Step:
-        return self.given(("constant", value), (), np.array(value))
-
-    def given(self, key: Hashable, axes: Axes, table: np.ndarray) -> Step:
-        self.tables.setdefault(key, table)
-        return self.build.input(key, axes)
-
-    def _shifted(self, parts: Sequence[Step], moments: Sequence[Step], weights: Sequence[Step]) -> Sequence[Step]:
+    def _shift(self, parts: Sequence[Step], moments: Sequence[Step], weights: Sequence[Step]) -> Sequence[Step]:
         """Takes each part's moment away, and gives it its share of all the moments."""
         if not moments:
             return parts
         pool = self.build.step(MAX_SUM, moments)
         return [
-            self.build.step(MAX_SUM, [part, self._pair("subtract", self._pair("multiply", pool, weight), moment)])
+            self.build.step(
+                MAX_SUM, [part, self.build.pair("subtract", self.build.pair("multiply", pool, weight), moment)]
+            )
             for part, moment, weight in zip(parts, moments, weights)
         ]
 
-    def _moved(
+    def _gifts(
         self, form: str, parts: Sequence[Step], moments: Sequence[Step], rate: float = SHIFT_RATE
     ) -> Sequence[Step]:
         """What each part gives to the pool: its moment if they are matched, and a free table if they are tuned."""
@@ -119,22 +111,24 @@ class Splits:
 
     def _weights(self, parts: Sequence[Step], variable: int, odds: Sequence[float]) -> list[Step]:
         if not self.tunable:
-            return [self.constant(each / sum(odds)) for each in odds]
+            return [self.build.constant(each / sum(odds)) for each in odds]
         # Squares keep the weights positive, and unlike exponentials cannot underflow.
         starts = enumerate(np.sqrt(odds))
         roots = [self._free(("weight", variable, at), parts, root, WEIGHT_RATE * root) for at, root in starts]
-        least = self.constant(LEAST_WEIGHT)
-        raw = [self.build.step(MAX_SUM, [self._pair("multiply", root, root), least]) for root in roots]
-        return [self._pair("divide", weight, self.build.step(MAX_SUM, raw)) for weight in raw]
+        least = self.build.constant(LEAST_WEIGHT)
+        raw = [self.build.step(MAX_SUM, [self.build.pair("multiply", root, root), least]) for root in roots]
+        return [self.build.pair("divide", weight, self.build.step(MAX_SUM, raw)) for weight in raw]
 
-    def _free(self, role: Hashable, parts: Sequence[Step], start: np.ndarray, rate: float, axes: Axes = ()) -> Step:
+    def _free(
+        self, role: Hashable, parts: Sequence[Step], start: np.ndarray, rate: float, axes: tuple[int, ...] = ()
+    ) -> Step:
         # The key names the parts, so that equal buckets still share their steps.
         key = (role, *[part.number for part in parts])
-        self.rates[key] = rate
-        return self.given(key, axes, start)
+        self.rates[key], self.tables[key] = rate, start
+        return self.build.input(key, axes)
 
     def _even(self, parts: Sequence[Step]) -> list[Step]:
-        return [self.constant(1 / len(parts))] * len(parts)
+        return [self.build.constant(1 / len(parts))] * len(parts)
 
     def _max_marginals(self, parts: Sequence[Step]) -> list[Step]:
         shared = _shared(parts)
@@ -143,11 +137,8 @@ class Splits:
     def _weighted_sum(self, table: Step, weight: Step, variables: Scope) -> Step:
         if not variables:
             return table
-        powers = self._pair("divide", table, weight)
-        return self._pair("multiply", self.build.step(SUM_OF_PRODUCT, [powers], variables), weight)
-
-    def _pair(self, name: str, first: Step, second: Step) -> Step:
-        return self.build.step(Op(name, "add"), (first, second))
+        powers = self.build.pair("divide", table, weight)
+        return self.build.pair("multiply", self.build.step(SUM_OF_PRODUCT, [powers], variables), weight)
 
 
 def _shared(parts: Sequence[Step]) -> Scope:

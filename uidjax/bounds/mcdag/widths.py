@@ -1,10 +1,10 @@
 """Greedy elimination orders and their induced widths, for one cluster or for a strong junction tree."""
 
-import heapq
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from uidjax.graph import bits, greedy_order
 from uidjax.model.network import Network
 from uidjax.plan.sdag import SDag
 
@@ -16,14 +16,14 @@ MOST_FOR_MIN_FILL = 40
 
 
 class Ordering(NamedTuple):
-    """An order of elimination, and for each variable a bit mask of what its bucket spans."""
+    """An order of elimination, and for each variable a bit mask of its bucket's cluster."""
 
     variables: list[int]
-    spans: list[int]
+    clusters: list[int]
 
     @property
     def width(self) -> int:
-        return max([span.bit_count() - 1 for span in self.spans], default=0)
+        return max([cluster.bit_count() - 1 for cluster in self.clusters], default=0)
 
 
 def ordering_of(scopes: Iterable[Collection[int]], variables: Iterable[int]) -> Ordering:
@@ -38,7 +38,7 @@ def ordering_of(scopes: Iterable[Collection[int]], variables: Iterable[int]) -> 
 def junction_tree_width(network: Network, sdag: SDag) -> int:
     """The induced width when all tables share one graph and time constrains the order, on the widest S-DAG path."""
     graph = _graph_of(network.axes[node] for node in (*network.random, *network.rewards))
-    width = _eliminate(graph, graph.keys() - network.timing.waits.keys()).width
+    width = _eliminate(graph, graph.keys() - network.precedence.waits.keys()).width
     readers = Counter(branch.after for branches in sdag.branches.values() for branch in branches)
     # What is left of a graph depends on which variables are gone and not on their order, so paths need no listing.
     graphs: dict[int, Graph] = {}
@@ -49,13 +49,6 @@ def junction_tree_width(network: Network, sdag: SDag) -> int:
             width = max(width, _eliminate(graph, observations).width, _eliminate(graph, decisions).width)
         graphs[junction] = graph
     return max(width, _eliminate(graph, sdag.first_observations).width)
-
-
-def members(mask: int) -> Iterator[int]:
-    while mask:
-        variable = mask.bit_length() - 1
-        yield variable
-        mask ^= 1 << variable
 
 
 def _graph_of(scopes: Iterable[Collection[int]]) -> Graph:
@@ -69,28 +62,21 @@ def _graph_of(scopes: Iterable[Collection[int]]) -> Graph:
 
 def _eliminate(graph: Graph, variables: Iterable[int]) -> Ordering:
     """Removes the variables from the graph, each time the one that adds the fewest edges."""
-    left = [variable for variable in variables if variable in graph]
+    left = {variable for variable in variables if variable in graph}
 
-    def score(variable: int) -> tuple[int, int, int]:
-        span, fill = graph[variable], MOST_FOR_MIN_FILL**2
-        if len(left) > 1 and span.bit_count() <= MOST_FOR_MIN_FILL:
-            fill = sum([(span & ~graph[other]).bit_count() for other in members(span)])
-        return fill, span.bit_count(), variable
+    def score(variable: int) -> tuple[int, int]:
+        cluster, fill = graph[variable], MOST_FOR_MIN_FILL**2
+        if len(left) > 1 and cluster.bit_count() <= MOST_FOR_MIN_FILL:
+            fill = sum([(cluster & ~graph[other]).bit_count() for other in bits(cluster)])
+        return fill, cluster.bit_count()
 
-    scores = {variable: score(variable) for variable in left}
-    queue, ordering = sorted(scores.values()), Ordering([], [])
-    while scores:
-        entry = heapq.heappop(queue)
-        if scores.get(chosen := entry[-1]) != entry:
-            continue
-        del scores[chosen]
-        span = graph.pop(chosen)
+    ordering, stale = Ordering([], []), set[int]()
+    for chosen in greedy_order(left, score, stale):
+        left.remove(chosen)
+        cluster = graph.pop(chosen)
         ordering.variables.append(chosen)
-        ordering.spans.append(span)
-        neighbours = list(members(span ^ 1 << chosen))
-        for other in neighbours:
-            graph[other] = (graph[other] | span) ^ 1 << chosen
-        for other in scores.keys() & neighbours:
-            scores[other] = score(other)
-            heapq.heappush(queue, scores[other])
+        ordering.clusters.append(cluster)
+        stale.update(bits(cluster ^ 1 << chosen))
+        for other in stale:
+            graph[other] = (graph[other] | cluster) ^ 1 << chosen
     return ordering

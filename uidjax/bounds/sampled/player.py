@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from uidjax import machine
 from uidjax.bounds.sampled.script import AXES_PER_READ, Code, Script, Stage
-from uidjax.engine import machine
 from uidjax.errors import TooLargeError
 
 LANES = 2**13

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from uidjax import machine
 from uidjax.bounds.limits import Limits
 from uidjax.bounds.problem import Problem, Table
 from uidjax.bounds.sampled import tree
@@ -16,7 +17,6 @@ from uidjax.bounds.sampled.script import Script
 from uidjax.bounds.sampled.simulation import simulated
 from uidjax.bounds.scoring.fitting import Scores
 from uidjax.bounds.standing import Standing
-from uidjax.engine import machine
 from uidjax.strategy import Strategy
 
 COMPILE_SECONDS = 0.8
@@ -106,7 +106,7 @@ class Sampler:
 
     def _kinds(self, regrets: Regrets) -> Iterator[tuple[Regrets, Script, int, float | None]]:
         script = Script(self.problem, regrets.tables)
-        if self.problem.looseness:
+        if self.problem.unordered_size:
             # With one draw and one particle the tree foresees everything, so no other order could do better in it.
             yield regrets, script, 1, None
             return

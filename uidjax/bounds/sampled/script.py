@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.route import branches_of
 
 AXES_PER_READ = 4
 
@@ -97,10 +96,10 @@ class Script:
 
 
 def _drafts(problem: Problem, payoffs: Sequence[Table], scores: Mapping[int, Sequence[Table]] | None) -> list[_Draft]:
-    network, waits = problem.network, problem.network.timing.waits
+    network, waits = problem.network, problem.network.precedence.waits
     moves: list[tuple[list[int], int | None]] = []
     seen = list(problem.path.first_observations)
-    for branch in branches_of(problem.path):
+    for branch in problem.path.forwards():
         for own in (decision for decision in branch.decisions if network.sizes[decision] > 1):
             moves.append((seen, own))
             seen = []

@@ -5,15 +5,16 @@ import time
 
 import numpy as np
 
-from uidjax.bounds import exact, route
-from uidjax.bounds.limits import Limits
+from uidjax.bounds import exact
+from uidjax.bounds.limits import Limits, check_time
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.relaxing.guide import Guide
-from uidjax.bounds.relaxing.relaxation import Relaxation
+from uidjax.bounds.relaxation.algebra import Relaxation
+from uidjax.bounds.relaxation.guide import Guide
 from uidjax.bounds.scoring.fitting import Scores
 from uidjax.errors import TooLargeError
 from uidjax.model.network import Network, Tables
-from uidjax.model.timing import Timing
+from uidjax.model.partial_order import PartialOrder
+from uidjax.plan import stages as route
 
 PLANNING_SHARE, EXACT_SHARE = 0.35, 0.75
 
@@ -30,9 +31,9 @@ def guaranteed(problem: Problem, scores: Scores, limits: Limits, entries: int, d
         _, plan, schedule, runner = job
         return problem.offset - sum(map(float, runner.run(plan, tables, schedule))), True
     budget, guide = limits.budget(entries), Guide(network, tables)
-    relaxation = Relaxation(network, route.stretches(network), budget, guide, deadline=deadline)
-    (loss,) = limits.runner(deadline).run(relaxation.plan(), {**tables, **relaxation.pieces.inputs})
-    return problem.offset - float(loss), relaxation.pieces.is_exact
+    relaxation = Relaxation(network, route.stages(network), budget, guide, checkpoint=lambda: check_time(deadline))
+    (loss,) = limits.runner(deadline).run(relaxation.plan(), {**tables, **relaxation.potentials.inputs})
+    return problem.offset - float(loss), relaxation.potentials.is_exact
 
 
 def _losses(problem: Problem, scores: Scores) -> tuple[Network, Tables]:
@@ -47,7 +48,7 @@ def _losses(problem: Problem, scores: Scores) -> tuple[Network, Tables]:
         nodes[node] = table
 
     sizes = problem.network.sizes
-    for branch in route.branches_of(problem.path):
+    for branch in problem.path.forwards():
         for decision in (decision for decision in branch.decisions if sizes[decision] > 1):
             own = scores.get(decision, ())
             context = sorted({variable for table in own for variable in table.axes})
@@ -68,6 +69,6 @@ def _losses(problem: Problem, scores: Scores) -> tuple[Network, Tables]:
         axes=tuple([tuple([number[variable] for variable in nodes[node].axes]) for node in number]),
         random=tuple([index for node, index in number.items() if sizes[node] > 1]),
         rewards=tuple([index for node, index in number.items() if sizes[node] == 1]),
-        timing=Timing((), {}, (0,), (0,) * len(number)),
+        precedence=PartialOrder((), {}, (0,), (0,) * len(number)),
     )
     return network, {index: nodes[node].values for node, index in number.items()}

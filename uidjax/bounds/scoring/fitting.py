@@ -1,7 +1,7 @@
-"""Turns a relaxation's pieces into scores that depend only on what the decision maker knows.
+"""Turns a relaxation's potentials into scores that depend only on what the decision maker knows.
 
-A piece over known variables is a score as it stands. Any other is averaged over the belief about its hidden variables,
-by playing the strategy so far many times and grouping the plays by the known variables that say most about the piece.
+A potential over known variables is a score as it stands. Any other is averaged over the belief about its hidden
+variables, by playing the strategy so far many times and grouping the plays by the known variables that say most.
 """
 
 import heapq
@@ -13,9 +13,8 @@ import numpy as np
 
 from uidjax.bounds.limits import check_time
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.relaxing.pieces import Budget
-from uidjax.bounds.route import branches_of
-from uidjax.plan.knowledge import Knowledge, soonest_evidence
+from uidjax.plan.buckets import WidthLimit
+from uidjax.plan.information import InformationState
 
 PLAYS_PER_CASE = 16
 PRIOR_PLAYS = 24
@@ -30,10 +29,10 @@ Scores = dict[int, list[Table]]
 
 
 class Stake(NamedTuple):
-    """A piece's numbers, with a further, last axis for the options of a decision."""
+    """A potential's numbers, with a further, last axis for the options of a decision."""
 
     table: Table
-    pulls: Mapping[int, float]
+    influence: Mapping[int, float]
 
 
 def fitted(
@@ -42,10 +41,10 @@ def fitted(
     plays: int,
     rng: np.random.Generator,
     deadline: float,
-    whole: Budget | None = None,
+    whole: WidthLimit | None = None,
 ) -> Scores:
     """Scores for every decision. With `whole`, each decision and all that its scores depend on fit in that budget."""
-    network, soonest = problem.network, soonest_evidence(problem.network)
+    network = problem.network
     states: dict[int, np.ndarray] = {}
     scores: Scores = {}
 
@@ -73,11 +72,11 @@ def fitted(
             total += values.reshape(-1, options).take(cases(axes), axis=0)
         return total
 
-    for branch in branches_of(problem.path):
-        knowledge = Knowledge(network, soonest, branch.before)
+    for branch in problem.path.forwards():
+        information = InformationState(network, branch.before)
         for decision in (decision for decision in branch.decisions if network.sizes[decision] > 1):
             options, own = network.sizes[decision], stakes.get(decision, ())
-            tables, by_context = _contexts(problem, own, knowledge, plays, options, whole)
+            tables, by_context = _contexts(problem, own, information, plays, options, whole)
             for context, members in by_context.items():
                 values = summed(members, options)
                 draw(context)
@@ -90,34 +89,39 @@ def fitted(
 
 
 def _contexts(
-    problem: Problem, stakes: Sequence[Stake], knowledge: Knowledge, plays: int, options: int, whole: Budget | None
+    problem: Problem,
+    stakes: Sequence[Stake],
+    information: InformationState,
+    plays: int,
+    options: int,
+    whole: WidthLimit | None,
 ) -> tuple[list[Table], dict[tuple[int, ...], list[Table]]]:
     """The tables that serve as they are, and the others by the known variables on which to average them."""
-    sizes, cases = problem.network.sizes, Budget(entries=plays // PLAYS_PER_CASE)
+    sizes, cases = problem.network.sizes, WidthLimit(entries=plays // PLAYS_PER_CASE)
     ready, by_context = [], dict[tuple[int, ...], list[Table]]()
     for stake in stakes:
-        if all(map(knowledge.knows, stake.table.axes)):
+        if all(map(information.knows, stake.table.axes)):
             ready.append(stake.table)
         else:
-            context = _leading(_ranked(problem, [stake], knowledge), sizes, cases)
+            context = _leading(_ranked(problem, [stake], information), sizes, cases)
             same = next((other for other in by_context if set(other) == set(context)), context)
             by_context.setdefault(same, []).append(stake.table)
     union = sorted({variable for axes in (*by_context, *[table.axes for table in ready]) for variable in axes})
     if whole is not None:
-        room = Budget(whole.variables - 1, whole.entries / options)
+        room = WidthLimit(whole.variables - 1, whole.entries / options)
         if len(_leading(union, sizes, room)) < len(union):
-            room = Budget(room.variables, min(room.entries, cases.entries))
-            return [], {_leading(_ranked(problem, stakes, knowledge), sizes, room): [stake.table for stake in stakes]}
+            room = WidthLimit(room.variables, min(room.entries, cases.entries))
+            return [], {_leading(_ranked(problem, stakes, information), sizes, room): [stake.table for stake in stakes]}
     return ready, by_context
 
 
-def _ranked(problem: Problem, stakes: Sequence[Stake], knowledge: Knowledge) -> list[int]:
-    """The known variables that bear on these pieces, by the strength of their strongest chain of influence."""
-    network, pulls = problem.network, problem.guide.pulls
+def _ranked(problem: Problem, stakes: Sequence[Stake], information: InformationState) -> list[int]:
+    """The known variables that bear on these potentials, by the strength of their strongest chain of influence."""
+    network, influence = problem.network, problem.guide.influence
     direct: dict[int, float] = {}
     for stake in stakes:
         for variable in stake.table.axes:
-            direct[variable] = math.hypot(direct.get(variable, 0.0), stake.pulls[variable])
+            direct[variable] = math.hypot(direct.get(variable, 0.0), stake.influence[variable])
     queue = sorted((-weight, variable) for variable, weight in direct.items())
     visited: set[int] = set()
     known: list[int] = []
@@ -126,11 +130,11 @@ def _ranked(problem: Problem, stakes: Sequence[Stake], knowledge: Knowledge) -> 
         if variable in visited:
             continue
         visited.add(variable)
-        if knowledge.knows(variable):
+        if information.knows(variable):
             known.append(variable)
         else:
-            for owner in (variable, *filter(knowledge.informs, network.children[variable])):
-                shares = pulls(owner)
+            for owner in (variable, *filter(information.is_non_barren, network.children[variable])):
+                shares = influence(owner)
                 for other in network.axes[owner]:
                     if other not in visited:
                         share = min(1, shares.get(variable, 1.0)) * min(1, shares.get(other, 1.0))
@@ -138,7 +142,7 @@ def _ranked(problem: Problem, stakes: Sequence[Stake], knowledge: Knowledge) -> 
     return known
 
 
-def _leading(variables: Sequence[int], sizes: Sequence[int], budget: Budget) -> tuple[int, ...]:
+def _leading(variables: Sequence[int], sizes: Sequence[int], budget: WidthLimit) -> tuple[int, ...]:
     kept, entries = list[int](), 1
     for variable in variables:
         if len(kept) < budget.variables and entries * sizes[variable] <= budget.entries:

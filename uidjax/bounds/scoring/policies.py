@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.route import branches_of
 from uidjax.bounds.scoring.fitting import Scores
 from uidjax.errors import TooLargeError
 from uidjax.strategy import Policy, Strategy
@@ -116,6 +115,6 @@ class ScoredStrategy(Strategy):
                     "moves": [move(d) for d in branch.decisions if policies.members(d)[0] == d],
                     "observations": named(branch.observations),
                 }
-                for branch in branches_of(policies.sdag)
+                for branch in policies.sdag.forwards()
             ],
         }

@@ -7,12 +7,8 @@ import numpy as np
 
 from uidjax.model.network import Network, Tables
 
-TYPICAL_PULL = 0.3
-
-
-def shaped(network: Network, tables: Tables, variable: int) -> np.ndarray:
-    """A node's table with one axis for each of its variables that has several states."""
-    return tables[variable].reshape([network.sizes[axis] for axis in network.axes[variable]])
+TYPICAL_INFLUENCE = 0.3
+"""Without numbers, any value below 1 will do: it makes near variables count for more than far ones."""
 
 
 class Guide:
@@ -24,7 +20,7 @@ class Guide:
     def __init__(self, network: Network, tables: Tables | None = None) -> None:
         self._network = network
         self._tables = tables
-        self._pulls: dict[int, dict[int, float]] = {}
+        self._influences: dict[int, dict[int, float]] = {}
 
     @cached_property
     def marginals(self) -> list[np.ndarray]:
@@ -46,26 +42,28 @@ class Guide:
             joint = (joint[:, None] * self.marginals[variable]).ravel()
         return joint
 
-    def pulls(self, node: int) -> dict[int, float]:
+    def influence(self, node: int) -> dict[int, float]:
         """For each variable of a reward, how far it moves the reward. For a parent, how far it moves its child.
 
         Both are standard deviations, and a child that copies an even coin is moved by 1.
         """
-        if node not in self._pulls:
+        if node not in self._influences:
             axes = self._network.axes[node]
             is_random = node in axes and node not in self._network.decision_set
             parents = axes[:-1] if is_random else axes
             if self._tables is None:
-                self._pulls[node] = dict.fromkeys(parents, TYPICAL_PULL)
+                self._influences[node] = dict.fromkeys(parents, TYPICAL_INFLUENCE)
             else:
                 table, weights = self._tables[node], self.joint(parents)
                 scale = float(np.abs(table).max()) or 1.0
                 table = table.reshape(len(weights), -1) / scale
-                self._pulls[node], before = {}, 1
+                self._influences[node], before = {}, 1
                 for parent in parents:
                     size = self._network.sizes[parent]
                     rows = table.reshape(before, size, -1)
                     spread = (rows - (self.marginals[parent] @ rows)[:, None]).reshape(table.shape) ** 2
-                    self._pulls[node][parent] = scale * float((1 + is_random) * weights @ spread.sum(axis=1)) ** 0.5
+                    self._influences[node][parent] = (
+                        scale * float((1 + is_random) * weights @ spread.sum(axis=1)) ** 0.5
+                    )
                     before *= size
-        return self._pulls[node]
+        return self._influences[node]

@@ -10,9 +10,9 @@ import numpy as np
 
 from uidjax.bounds.limits import GRACE_SECONDS, Limits, check_time
 from uidjax.bounds.problem import Problem, Table
-from uidjax.bounds.relaxing.averaging import nested
-from uidjax.bounds.relaxing.pieces import Piece, Shifting, Style
-from uidjax.bounds.relaxing.relaxation import Relaxation
+from uidjax.bounds.relaxation.algebra import Relaxation
+from uidjax.bounds.relaxation.averaging import add_nested
+from uidjax.bounds.relaxation.potentials import PlainPotential, Shifting, Style
 from uidjax.bounds.scoring.fitting import Stake
 from uidjax.bounds.tuning import minimise
 from uidjax.errors import TooLargeError
@@ -79,13 +79,15 @@ class Ladder:
 
     @property
     def is_exact(self) -> bool:
-        return self._top is not None and self._top.relaxation.pieces.is_exact
+        return self._top is not None and self._top.relaxation.potentials.is_exact
 
     @property
     def can_grow(self) -> bool:
         top = self._top
         return top is None or (
-            top.relaxation.pieces.is_crowded and LEAST_GROWTH * top.entries <= self._most_entries and not self.is_exact
+            top.relaxation.potentials.is_crowded
+            and LEAST_GROWTH * top.entries <= self._most_entries
+            and not self.is_exact
         )
 
     def best(self, seconds: float = math.inf, entries: float = math.inf) -> Rung | None:
@@ -93,7 +95,7 @@ class Ladder:
         fitting = [
             rung
             for rung in self.rungs
-            if rung.seconds <= seconds and sum([step.work for step in rung.relaxation.pieces.maxima]) <= entries
+            if rung.seconds <= seconds and sum([step.work for step in rung.relaxation.potentials.maxima]) <= entries
         ]
         return min(fitting, key=lambda rung: rung.value, default=None)
 
@@ -124,7 +126,7 @@ class Ladder:
                 if entries < LEAST_GROWTH * top.entries or not self._has_time_for(1, deadline):
                     return
                 with contextlib.suppress(TooLargeError):
-                    yield self._try(entries, top.relaxation.pieces.style, deadline)
+                    yield self._try(entries, top.relaxation.potentials.style, deadline)
                 entries = min(entries, top.entries * GROWTH) * 2 // 3
 
     def vary(self, deadline: float) -> Iterator[float]:
@@ -133,7 +135,7 @@ class Ladder:
             if not self._has_time_for(1, deadline):
                 return
             with contextlib.suppress(TooLargeError):
-                style = top.relaxation.pieces.style._replace(**self._variations.pop(0))  # type: ignore[arg-type]
+                style = top.relaxation.potentials.style._replace(**self._variations.pop(0))  # type: ignore[arg-type]
                 yield self._try(top.entries, style, deadline)
 
     def tune(self, deadline: float, lower: float = -math.inf) -> Iterator[float]:
@@ -143,13 +145,17 @@ class Ladder:
             return
         if not rung.is_free:
             # The guesses are computed once, to start from. Without them the plan is half as long.
-            free = self._relaxation(rung.entries, rung.relaxation.pieces.style, "free", deadline)
-            inputs = {**self.problem.tables, **free.pieces.inputs}
-            guesses = self.limits.runner(deadline).run(free.pieces.build.plan(*free.pieces.guesses()), inputs)
-            inputs.update({key: guess.ravel() for key, guess in zip(free.pieces.shifts, guesses)})
+            free = self._relaxation(rung.entries, rung.relaxation.potentials.style, "free", deadline)
+            inputs = {**self.problem.tables, **free.potentials.inputs}
+            guesses = self.limits.runner(deadline).run(free.potentials.guesses(), inputs)
+            inputs.update({key: guess.ravel() for key, guess in zip(free.potentials.shifts, guesses)})
             rung.relaxation, rung.inputs, rung.is_free = free, inputs, True
-        plan, keys, runner = rung.relaxation.plan(), list(rung.relaxation.pieces.shifts), self.limits.runner(deadline)
-        rates = {key: RATE * shift.scale for key, shift in rung.relaxation.pieces.shifts.items()}
+        plan, keys, runner = (
+            rung.relaxation.plan(),
+            list(rung.relaxation.potentials.shifts),
+            self.limits.runner(deadline),
+        )
+        rates = {key: RATE * shift.scale for key, shift in rung.relaxation.potentials.shifts.items()}
         values: list[float] = []
         for value, shifts in minimise(plan, rung.inputs, keys, runner=runner, deadline=deadline, rate=rates):
             rung.value, rung.inputs = self.problem.offset + value, {**rung.inputs, **shifts}
@@ -160,22 +166,30 @@ class Ladder:
         rung.is_settled = bool(values) and deadline - time.monotonic() > 2 * RUNS_PER_ROUND * rung.seconds + 0.1
 
     def stakes(self, rung: Rung, deadline: float) -> dict[int, list[Stake]]:
-        pairs = [(decision, piece) for decision, pieces in rung.relaxation.stakes.items() for piece in pieces]
+        pairs = [
+            (decision, potential)
+            for decision, potentials in rung.relaxation.q_values.items()
+            for potential in potentials
+        ]
         stakes: dict[int, list[Stake]] = {}
-        for (decision, piece), (axes, values) in zip(pairs, self._tables(rung, [p.step for _, p in pairs], deadline)):
+        for (decision, potential), (axes, values) in zip(
+            pairs, self._tables(rung, [p.step for _, p in pairs], deadline)
+        ):
             values = np.ascontiguousarray(np.moveaxis(values, axes.index(decision), -1))
             table = Table(tuple([variable for variable in axes if variable != decision]), values)
-            stakes.setdefault(decision, []).append(Stake(table, piece.pulls))
+            stakes.setdefault(decision, []).append(Stake(table, potential.influence))
         return stakes
 
     def regrets(self, rung: Rung, deadline: float) -> list[Table]:
         """Tables without negative entries, whose expected sum is the rung's value less that of any strategy."""
-        algebra, decisions = rung.relaxation.pieces, self.problem.network.decision_set
-        of_choices, of_splits = list[Piece](), list[Piece]()
+        algebra, decisions = rung.relaxation.potentials, self.problem.network.decision_set
+        of_choices, of_splits = list[PlainPotential](), list[PlainPotential]()
         for maximum in algebra.maxima:
-            is_choice = not decisions.isdisjoint(maximum.span - maximum.scope)
-            (of_choices if is_choice else of_splits).append(Piece(algebra.slack(maximum), {}))
-        return self._tables(rung, [piece.step for piece in (*of_choices, *nested(algebra, of_splits))], deadline)
+            is_choice = not decisions.isdisjoint(maximum.cluster - maximum.scope)
+            (of_choices if is_choice else of_splits).append(PlainPotential(algebra.slack(maximum), {}))
+        return self._tables(
+            rung, [potential.step for potential in (*of_choices, *add_nested(algebra, of_splits))], deadline
+        )
 
     def _has_time_for(self, count: int, deadline: float) -> bool:
         top = self._top
@@ -184,13 +198,17 @@ class Ladder:
     def _relaxation(self, entries: int, style: Style, shifting: Shifting, deadline: float) -> Relaxation:
         problem, budget = self.problem, self.limits.budget(entries)
         return Relaxation(
-            problem.network, self.sdag, budget, problem.guide, style=style, shifting=shifting, deadline=deadline
+            problem.network, self.sdag, budget, problem.guide, style, shifting, lambda: check_time(deadline)
         )
 
     def _try(self, entries: int, style: Style, deadline: float) -> float:
         started = time.monotonic()
         relaxation = self._relaxation(entries, style, "matched", deadline)
-        plan, inputs, planned = relaxation.plan(), {**self.problem.tables, **relaxation.pieces.inputs}, time.monotonic()
+        plan, inputs, planned = (
+            relaxation.plan(),
+            {**self.problem.tables, **relaxation.potentials.inputs},
+            time.monotonic(),
+        )
         check_time(deadline + GRACE_SECONDS - STEP_SECONDS * len(plan.steps))
         value = self.problem.offset + float(self.limits.runner(deadline).run(plan, inputs)[0])
         seconds = time.monotonic() - planned
@@ -202,12 +220,12 @@ class Ladder:
         return value
 
     def _tables(self, rung: Rung, steps: Sequence[Step], deadline: float) -> list[Table]:
-        results = self.limits.runner(deadline).run(rung.relaxation.pieces.build.plan(*steps), rung.inputs)
+        results = self.limits.runner(deadline).run(rung.relaxation.potentials.build.plan(*steps), rung.inputs)
         return [Table(tuple(sorted(step.scope)), values) for step, values in zip(steps, results)]
 
     def _tunable(self, seconds: float, lower: float) -> Rung | None:
         """The best rung on which descent can get somewhere in this time, if that could overtake all the others."""
         rung, best = self.best(seconds / (LEAST_ROUNDS * RUNS_PER_ROUND)), self.best()
-        if rung is None or best is None or rung.is_settled or self.is_exact or not rung.relaxation.pieces.shifts:
+        if rung is None or best is None or rung.is_settled or self.is_exact or not rung.relaxation.potentials.shifts:
             return None
         return rung if rung.value - best.value <= TUNING_GAIN * (rung.value - lower) else None

@@ -28,16 +28,19 @@ def is_distributed() -> bool:
     return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
 
 
-def default_memory(on_gpu: bool) -> int:
-    """A safe share of what the GPU, or else the machine and any container around this process, has free."""
-    if on_gpu:
-        import jax
-
-        stats = [device.memory_stats() for device in jax.local_devices()]
-        return int(SAFE_SHARE * min(each["bytes_limit"] - each["bytes_in_use"] for each in stats))
+def host_memory() -> int:
+    """A safe share of what the machine, and any container around this process, has free."""
     import psutil
 
     return int(SAFE_SHARE * min([psutil.virtual_memory().available, *container_headroom()]))
+
+
+def gpu_memory() -> int:
+    """A safe share of what the fullest GPU has free."""
+    import jax
+
+    stats = [device.memory_stats() for device in jax.local_devices()]
+    return int(SAFE_SHARE * min(each["bytes_limit"] - each["bytes_in_use"] for each in stats))
 
 
 def container_headroom(root: Path = CGROUP, membership: Path = Path("/proc/self/cgroup")) -> list[int]:

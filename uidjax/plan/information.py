@@ -6,36 +6,36 @@ from uidjax.model.network import Network
 from uidjax.plan.steps import Scope
 
 
-class Knowledge:
-    """The state of information once a set of decisions has been made.
+class InformationState:
+    """What is known once a set of decisions has been made.
 
     Every decision counts as known: one that is still to come is either the one being weighed, or out of reach.
     `blind` is the moment before even the first observations.
     """
 
-    def __init__(self, network: Network, soonest: list[list[int]], made: int, *, blind: bool = False) -> None:
+    def __init__(self, network: Network, made: int, *, blind: bool = False) -> None:
         self.network = network
         self.made = made
-        self._soonest = [[]] * len(soonest) if blind else soonest
-        self._waits = {} if blind else network.timing.waits
+        self._soonest = [[]] * len(network.sizes) if blind else network.soonest_evidence
+        self._waits = {} if blind else network.precedence.waits
         self._decisions = network.decision_set
 
     def knows(self, variable: int) -> bool:
         waits = self._waits.get(variable)
         return waits is not None and (variable in self._decisions or waits | self.made == self.made)
 
-    def informs(self, variable: int) -> bool:
-        """Whether a random variable is known or has a known descendant."""
+    def is_non_barren(self, variable: int) -> bool:
+        """Whether a random variable is known or has a known descendant. If not, its table sums to 1 and can go."""
         made = self.made
         for waits in self._soonest[variable]:  # noqa: SIM110 - a generator would double the time of this hot spot
             if waits | made == made:
                 return True
         return False
 
-    def requisite(self, unknown: Iterable[int], absorbed: Scope) -> tuple[set[int], set[int]]:
+    def requisite(self, unknown: Iterable[int], weighting: Scope) -> tuple[set[int], set[int]]:
         """The tables needed to average over these variables, and all the unknown variables that they bring in.
 
-        This is Shachter's Bayes ball, kept away from barren nodes and from tables that are `absorbed` already.
+        This is Shachter's Bayes ball, kept away from barren nodes and from tables that are in the `weighting` already.
         """
         children, axes = self.network.children, self.network.axes
         tables: set[int] = set()
@@ -44,7 +44,7 @@ class Knowledge:
         while stack:
             variable = stack.pop()
             for owner in (variable, *children[variable]):
-                if owner in tables or owner in absorbed or not (owner == variable or self.informs(owner)):
+                if owner in tables or owner in weighting or not (owner == variable or self.is_non_barren(owner)):
                     continue
                 tables.add(owner)
                 for neighbour in axes[owner]:
@@ -52,18 +52,3 @@ class Knowledge:
                         summed.add(neighbour)
                         stack.append(neighbour)
         return tables, summed
-
-
-def soonest_evidence(network: Network) -> list[list[int]]:
-    """For each random variable, the least sets of decisions after which it or a descendant has been seen."""
-    waits, children = network.timing.waits, network.children
-    soonest: list[list[int]] = [[] for _ in network.names]
-    for variable in reversed(network.random):
-        candidates = [waits[variable]] if variable in waits else []
-        for child in children[variable]:
-            candidates += soonest[child]
-        least = soonest[variable]
-        for candidate in sorted(candidates):
-            if all(kept | candidate != candidate for kept in least):
-                least.append(candidate)
-    return soonest

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from uidjax.errors import ModelError
+from uidjax.graph import reachable
 from uidjax.model.diagram import Diagram
 
 
 @dataclass(frozen=True)
-class Timing:
+class PartialOrder:
     """The partial order of a diagram. Variables are positions in `diagram.sorted_nodes`."""
 
     decisions: tuple[int, ...]
@@ -40,7 +41,7 @@ def union(first: int, second: int) -> int:
     return first if both == first else second if both == second else both
 
 
-def timing_of(diagram: Diagram) -> Timing:
+def partial_order_of(diagram: Diagram) -> PartialOrder:
     """Works out the partial order, and refuses a diagram that does not say who knows what."""
     nodes = diagram.sorted_nodes
     position = {node.name: variable for variable, node in enumerate(nodes)}
@@ -75,7 +76,7 @@ def timing_of(diagram: Diagram) -> Timing:
                 other = decisions[unordered.bit_length() - 1]
                 raise _who_knows_what(nodes[variable].name, nodes[reader].name, nodes[other].name)
         waits[variable] = ancestors[variable] if unaware == ancestors[variable] else unaware
-    return Timing(decisions, waits, tuple(parts), tuple(part_of))
+    return PartialOrder(decisions, waits, tuple(parts), tuple(part_of))
 
 
 def _decisions_onwards(parents: Sequence[Sequence[int]], own_bit: dict[int, int]) -> list[int]:
@@ -95,11 +96,8 @@ def _connected_parts(parents: Sequence[Sequence[int]]) -> list[int]:
     part_of, count = [-1] * len(parents), 0
     for start in range(len(parents)):
         if part_of[start] < 0:
-            stack = [start]
-            while stack:
-                if part_of[variable := stack.pop()] < 0:
-                    part_of[variable] = count
-                    stack += neighbours[variable]
+            for variable in reachable([start], neighbours.__getitem__):
+                part_of[variable] = count
             count += 1
     return part_of
 

@@ -1,0 +1,85 @@
+"""Single paths through a diagram's decisions, which need no search of the S-DAG.
+
+A *stage* is a run of decisions that all come after the earlier ones and before the later ones. It is *unordered* if
+something can be seen part of the way through it, so that the order within it matters.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from operator import and_
+
+from uidjax.graph import bits
+from uidjax.model.network import Network
+from uidjax.model.partial_order import PartialOrder
+from uidjax.plan.sdag import Branch, SDag
+
+
+def stages(network: Network) -> SDag:
+    """A path with one branch for each stage. Only if none is unordered is it an order that a strategy can follow."""
+    return _path(network, _stage_sets(network.precedence))
+
+
+def fixed_order(network: Network) -> SDag:
+    """An order that a strategy can follow: in an unordered stage, whatever shows something soonest goes first."""
+    sets = []
+    for branch in stages(network).forwards():
+        left = branch.after ^ branch.before
+        awaited = {network.precedence.waits[variable] & left for variable in seen_early(network.precedence, branch)}
+        while awaited := {decisions & left for decisions in awaited} - {0}:
+            sets.append(min(awaited, key=lambda decisions: (decisions.bit_count(), decisions)))
+            left ^= sets[-1]
+        sets += [left] if left else []
+    return _path(network, sets)
+
+
+def seen_early(precedence: PartialOrder, branch: Branch) -> list[int]:
+    """The observations of a stage that can come before one of its decisions."""
+    own = branch.after ^ branch.before
+    return [variable for variable in branch.observations if precedence.waits[variable] & own != own]
+
+
+def unordered_size(precedence: PartialOrder, path: SDag) -> int:
+    """The number of decisions in the largest unordered stage, or 0."""
+    return max([len(branch.decisions) for branch in path.forwards() if seen_early(precedence, branch)], default=0)
+
+
+def _stage_sets(precedence: PartialOrder) -> Iterator[int]:
+    seen = precedence.waits.keys() - precedence.decisions
+    awaited = {precedence.waits[variable].bit_length() - 1 for variable in seen}
+    for part in precedence.parts:
+        members = list(bits(part))
+        before_all = list(accumulate([precedence.waits[precedence.decisions[bit]] for bit in reversed(members)], and_))[
+            ::-1
+        ]
+        made = stage = quiet = 0
+        is_quiet = True
+        for bit, later in zip(members, [*before_all[1:], part]):
+            made, stage, is_quiet = made | 1 << bit, stage | 1 << bit, is_quiet and bit not in awaited
+            if later & made != made:
+                continue
+            # Stages with nothing seen between them are one block of decisions.
+            if is_quiet:
+                quiet |= stage
+            else:
+                yield from [quiet | stage] if stage.bit_count() == 1 else filter(None, [quiet, stage])
+                quiet = 0
+            stage, is_quiet = 0, True
+        if quiet:
+            yield quiet
+
+
+def _path(network: Network, sets: Iterable[int]) -> SDag:
+    precedence = network.precedence
+    groups: Sequence[int] = list(sets)
+    position = {bit: index for index, group in enumerate(groups) for bit in bits(group)}
+    released: list[list[int]] = [[] for _ in range(len(groups) + 1)]
+    for variable in sorted(precedence.waits.keys() - precedence.decisions):
+        last = max([position[bit] for bit in precedence.latest(precedence.waits[variable])], default=-1)
+        released[last + 1].append(variable)
+    branches: dict[int, list[Branch]] = {}
+    made = 0
+    for group, seen in zip(groups, released[1:]):
+        decisions = tuple([precedence.decisions[bit] for bit in bits(group)])
+        branches[made] = [Branch(made, made | group, decisions, tuple(seen))]
+        made |= group
+    return SDag(network.names, tuple(released[0]), {made: [], **dict(reversed(branches.items()))})
