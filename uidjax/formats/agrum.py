@@ -5,7 +5,7 @@ from typing import Any
 from uidjax.errors import ModelError
 from uidjax.formats.axes import aligned
 from uidjax.formats.classical import classical_nodes
-from uidjax.formats.network import Network
+from uidjax.formats.draft import DiagramDraft
 from uidjax.model import Diagram
 
 
@@ -13,21 +13,21 @@ def from_pyagrum(source: Any) -> Diagram:
     if not isinstance(source, _pyagrum().InfluenceDiagram):
         raise ModelError(f"Expected a pyagrum.InfluenceDiagram, but was given a {type(source).__name__}.")
     names = {node: source.variable(node).name() for node in sorted(source.nodes())}
-    network = Network()
+    draft = DiagramDraft()
     for node, name in names.items():
         labels = source.variable(node).labels()
         if source.isDecisionNode(node):
-            network.declare(name, "decision", labels)
+            draft.declare(name, "decision", labels)
         else:
-            network.declare(name, "chance" if source.isChanceNode(node) else "utility", labels)
+            draft.declare(name, "chance" if source.isChanceNode(node) else "utility", labels)
     for node, name in names.items():
         if source.isDecisionNode(node):
-            network.link([names[parent] for parent in sorted(source.parents(node))], name)
+            draft.link([names[parent] for parent in sorted(source.parents(node))], name)
         else:
             tensor = _tensor(source, node)
-            axes = network.reserve(name, [axis for axis in tensor.names if axis != name])
-            network.set_table(axes, network.align(name, tensor.toarray(), tensor.names[::-1], axes))
-    return network.diagram()
+            axes = draft.reserve(name, [axis for axis in tensor.names if axis != name])
+            draft.set_table(axes, draft.align(name, tensor.toarray(), tensor.names[::-1], axes))
+    return draft.diagram()
 
 
 def to_pyagrum(diagram: Diagram) -> Any:

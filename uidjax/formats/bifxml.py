@@ -5,7 +5,7 @@ from pathlib import Path
 
 from uidjax.errors import ModelError, listing
 from uidjax.formats.classical import classical_nodes
-from uidjax.formats.network import Network
+from uidjax.formats.draft import DiagramDraft
 from uidjax.formats.numbers import render_numbers
 from uidjax.formats.xml_text import at, child, lines, numbers_in, read_xml, text_of
 from uidjax.model import Diagram, Node
@@ -16,13 +16,13 @@ KINDS: dict[str, Kind] = {"nature": "chance", "decision": "decision", "utility":
 
 def read(path: Path) -> Diagram:
     body = child(read_xml(path, "BIF"), "NETWORK")
-    network = Network()
+    draft = DiagramDraft()
     for variable in body.iterchildren("VARIABLE"):
         with at(variable):
             name, kind = text_of(child(variable, "NAME")), variable.get("TYPE", "nature").lower()
             if kind not in KINDS:
                 raise ModelError(f"Node {name!r} has the unknown TYPE {kind!r}. Use one of {listing(KINDS)}.")
-            network.declare(name, KINDS[kind], [text_of(outcome) for outcome in variable.iterchildren("OUTCOME")])
+            draft.declare(name, KINDS[kind], [text_of(outcome) for outcome in variable.iterchildren("OUTCOME")])
     for element in body:
         with at(element):
             if element.tag == "DEFINITION":
@@ -31,11 +31,11 @@ def read(path: Path) -> Diagram:
                     raise ModelError(f"The definition of {name!r} holds <{min(unknown)}>. Use <GIVEN> and <TABLE>.")
                 parents = [text_of(given) for given in element.iterchildren("GIVEN")]
                 if element.findtext("TABLE", "").strip():
-                    network.set_numbers(name, parents, numbers_in(child(element, "TABLE"), name), "node fastest")
-                network.link(parents, name)
+                    draft.set_numbers(name, parents, numbers_in(child(element, "TABLE"), name), "node fastest")
+                draft.link(parents, name)
             elif element.tag not in ("VARIABLE", "NAME", "PROPERTY"):
                 raise ModelError(f"<{element.tag}> is not supported. Use <VARIABLE> and <DEFINITION>.")
-    return network.diagram()
+    return draft.diagram()
 
 
 def render(diagram: Diagram, path: Path) -> dict[Path, Iterable[str]]:

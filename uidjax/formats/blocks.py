@@ -16,7 +16,7 @@ from uidjax.formats.files import at_line
 
 
 @dataclass(frozen=True)
-class Block:
+class Declaration:
     header: str
     properties: list[tuple[str, str]]
     line: Callable[[], int]
@@ -79,6 +79,6 @@ def properties_of(matches: list[re.Match[str]]) -> list[tuple[str, str]]:
     return [(" ".join(found[1].lower().split()), found[2].strip()) for found in matches]
 
 
-def _block(text: str, start: int, tokens: pp.ParseResults) -> Block:
+def _block(text: str, start: int, tokens: pp.ParseResults) -> Declaration:
     header, *matches = tokens
-    return Block(header.strip(), properties_of(matches), lambda: pp.lineno(text.index(header, start), text))
+    return Declaration(header.strip(), properties_of(matches), lambda: pp.lineno(text.index(header, start), text))

@@ -9,9 +9,9 @@ import numpy as np
 import pyparsing as pp
 
 from uidjax.errors import ModelError, listing
-from uidjax.formats.blocks import Block, Syntax, parse, properties_of, unquoted
+from uidjax.formats.blocks import Declaration, Syntax, parse, properties_of, unquoted
+from uidjax.formats.draft import DiagramDraft, bayesian_network
 from uidjax.formats.files import read_text
-from uidjax.formats.network import Network, bayesian_network
 from uidjax.formats.numbers import parse_numbers
 from uidjax.formats.super_values import Combination, uncombined
 from uidjax.model import Diagram, Node
@@ -37,28 +37,28 @@ def read(path: Path) -> Diagram:
     if graph not in GRAPHS:
         raise ModelError(f"The graph is of the kind {graph[:40]!r}. Only {listing(GRAPHS)} are supported.")
     settings = dict(properties_of([found for found in statements if isinstance(found, re.Match)]))
-    blocks = _by_keyword([block for block in statements if isinstance(block, Block)])
+    blocks = _by_keyword([block for block in statements if isinstance(block, Declaration)])
 
-    network = Network()
+    draft = DiagramDraft()
     for block, words in blocks["node"]:
         with block.at():
-            _declare(network, block, words, settings.get("default node states", ""), graph == "uid")
+            _declare(draft, block, words, settings.get("default node states", ""), graph == "uid")
     # Functions go first: a canonical model's pieces look like tables, and only its function says what they are.
     for block, words in sorted(blocks["relation"], key=lambda entry: _form(entry[0]) != "function"):
         with block.at():
-            _define(network, block, words[0], words[1:])
+            _define(draft, block, words[0], words[1:])
     for block, words in blocks["link"]:
         with block.at():
             if len(words) != 2 or block.get("directed", "true").lower() != "true":
                 raise ModelError(f"{block.header[:80]!r} must be a directed link between two nodes: 'link A B;'.")
-            network.link(words[:1], words[1])
+            draft.link(words[:1], words[1])
     if graph == "uid":
-        network.check_hidden_nodes_inform_nobody()
-    _check_one_objective(network)
-    return network.diagram()
+        draft.check_hidden_nodes_inform_nobody()
+    _check_one_objective(draft)
+    return draft.diagram()
 
 
-def _by_keyword(blocks: Sequence[Block]) -> dict[str, list[tuple[Block, list[str]]]]:
+def _by_keyword(blocks: Sequence[Declaration]) -> dict[str, list[tuple[Declaration, list[str]]]]:
     sorted_blocks = defaultdict(list)
     for block in blocks:
         words = [unquoted(word) for word in SYNTAX.words(block.header)]
@@ -69,7 +69,7 @@ def _by_keyword(blocks: Sequence[Block]) -> dict[str, list[tuple[Block, list[str
     return sorted_blocks
 
 
-def _declare(network: Network, block: Block, words: Sequence[str], default_states: str, is_uid: bool) -> None:
+def _declare(draft: DiagramDraft, block: Declaration, words: Sequence[str], default_states: str, is_uid: bool) -> None:
     name, word = words[0], unquoted(block.get("kind-of-node", "chance")).lower()
     if word not in KINDS:
         raise ModelError(f"Node {name!r} is of the kind {word!r}. Only {listing(KINDS)} are supported.")
@@ -79,14 +79,14 @@ def _declare(network: Network, block: Block, words: Sequence[str], default_state
             raise ModelError(f"Node {name!r} is {variable_type}, which only a utility may be. Give it finite states.")
     if is_uid and kind == "chance" and block.get("comment") != '"h"':
         kind = "observable"
-    network.declare(name, kind, [unquoted(state) for state in SYNTAX.words(block.get("states", default_states))])
+    draft.declare(name, kind, [unquoted(state) for state in SYNTAX.words(block.get("states", default_states))])
 
 
-def _form(block: Block) -> str:
+def _form(block: Declaration) -> str:
     return re.split(r"[\s(]", block.get("values"), maxsplit=1)[0].lower()
 
 
-def _define(network: Network, block: Block, name: str, parents: Sequence[str]) -> None:
+def _define(draft: DiagramDraft, block: Declaration, name: str, parents: Sequence[str]) -> None:
     if block.get("kind-of-relation").lower() == "constraint":
         raise ModelError(f"The relation of {name!r} is a constraint, which is not supported. Use a utility instead.")
     if block.get("active", "true").lower() != "true":
@@ -97,12 +97,12 @@ def _define(network: Network, block: Block, name: str, parents: Sequence[str]) -
         function = inside.partition("(")[0].strip()
         if function.lower() not in ("sum", "product"):
             raise ModelError(f"Node {name!r} has the function {function!r}. Only Sum and Product are supported.")
-        network.combine(name, Combination(parents, is_product=function.lower() == "product"))
+        draft.combine(name, Combination(parents, is_product=function.lower() == "product"))
     elif form in ("table", "generalizedtable"):
         if not (inside.startswith("(") and inside.endswith(")")):
             raise ModelError(f"The table of {name!r} must stand in parentheses.")
-        numbers = _keyed(network, name, parents, inside[1:-1]) if "[" in _bare(inside) else _flat(network[name], inside)
-        network.set_numbers(name, parents, numbers, "node slowest")
+        numbers = _keyed(draft, name, parents, inside[1:-1]) if "[" in _bare(inside) else _flat(draft[name], inside)
+        draft.set_numbers(name, parents, numbers, "node slowest")
     elif form:
         raise ModelError(f"Node {name!r} has values of the form {form[:40]!r}, which is not supported. Use a table.")
 
@@ -126,10 +126,10 @@ def _flat(node: Node, table: str) -> np.ndarray:
     return numbers
 
 
-def _keyed(network: Network, name: str, parents: Sequence[str], table: str) -> np.ndarray:
+def _keyed(draft: DiagramDraft, name: str, parents: Sequence[str], table: str) -> np.ndarray:
     """Entries such as `[yes, low] = 0.1`, in the order of a flat table. Those left out are 0."""
-    axes = [network[axis] for axis in (name, *parents) if network[axis].kind != "utility"]
-    numbers = np.zeros(network.allowance.would_allow(name, [len(axis.states) for axis in axes]))
+    axes = [draft[axis] for axis in (name, *parents) if draft[axis].kind != "utility"]
+    numbers = np.zeros(draft.allowance.would_allow(name, [len(axis.states) for axis in axes]))
     before, *parts = re.split(r'\[((?:"[^"]*+"|[^\]\["])*+)\]\s*=', table)
     values = parse_numbers(" ".join([before, *parts[1::2]]).replace(",", " "), f"the table of {name!r}")
     if before.strip() or not all(len(part.replace(",", " ").split()) == 1 for part in parts[1::2]):
@@ -145,9 +145,9 @@ def _keyed(network: Network, name: str, parents: Sequence[str], table: str) -> n
     return numbers
 
 
-def _check_one_objective(network: Network) -> None:
-    utilities = (name for name, node in network.nodes.items() if node.kind == "utility")
-    if network.combinations and len(last := uncombined(utilities, network.combinations)) > 1:
+def _check_one_objective(draft: DiagramDraft) -> None:
+    utilities = (name for name, node in draft.nodes.items() if node.kind == "utility")
+    if draft.combinations and len(last := uncombined(utilities, draft.combinations)) > 1:
         raise ModelError(
             f"With super-value nodes, one node must combine all utilities, but {listing(last)} have no child. "
             "Add a Sum over them."

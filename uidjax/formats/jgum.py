@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from uidjax.errors import ModelError
+from uidjax.formats.draft import DiagramDraft, bayesian_network
 from uidjax.formats.json_text import read_json
 from uidjax.formats.limits import Allowance
-from uidjax.formats.network import Network, bayesian_network
 from uidjax.formats.numbers import NUMBER
 from uidjax.model import Diagram
 from uidjax.model.node import Kind
@@ -29,18 +29,18 @@ def read(path: Path) -> Diagram:
         raise ModelError(f"The model's type is {kind!r}. uidjax reads influence diagrams, whose type is 'ID'.")
     if not str(version := document.get("GumJsonVersion", "1.0")).startswith("1."):
         raise ModelError(f"The GumJsonVersion is {version!r}, and uidjax reads 1.0. Save the model as .bifxml.")
-    network = Network()
+    draft = DiagramDraft()
     for role in ROLES:
         for description in _texts(document.get(role, []), repr(role)):
-            name, states = _variable(description, network.allowance)
-            network.declare(name, role, states)
+            name, states = _variable(description, draft.allowance)
+            draft.declare(name, role, states)
     parents = {name: _texts(row, f"The parents of {name!r}") for name, row in _mapping(document, "parents").items()}
     for key in ("cpt", "reward"):
         for name, entries in _mapping(document, key).items():
-            network.set_numbers(name, parents.get(name, []), _numbers(name, entries), "first fastest")
+            draft.set_numbers(name, parents.get(name, []), _numbers(name, entries), "first fastest")
     for name, tails in parents.items():
-        network.link(tails, name)
-    return network.diagram()
+        draft.link(tails, name)
+    return draft.diagram()
 
 
 def _texts(value: Any, what: str) -> list[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uidjax.errors import ModelError, listing
-from uidjax.formats.network import Network, bayesian_network
+from uidjax.formats.draft import DiagramDraft, bayesian_network
 from uidjax.formats.numbers import parse_numbers
 from uidjax.formats.pgmx_links import add_links
 from uidjax.formats.pgmx_potentials import add_potential, names_in
@@ -22,17 +22,17 @@ def read(path: Path) -> Diagram:
     _check_type(attribute(body, "type"))
     _check_options(root)
     is_dan = body.get("type") == "DAN"
-    network = Network()
+    draft = DiagramDraft()
     for variable in body.iterfind("Variables/Variable"):
         with at(variable):
-            _declare(network, variable, is_dan)
+            _declare(draft, variable, is_dan)
     for potential in body.iterfind("Potentials/Potential"):
         with at(potential):
-            add_potential(network, potential)
-    add_links(network, body.findall("Links/Link"), is_dan)
+            add_potential(draft, potential)
+    add_links(draft, body.findall("Links/Link"), is_dan)
     scales = _scales(root)
-    _check_combined_scales(network, scales)
-    return network.diagram(scales)
+    _check_combined_scales(draft, scales)
+    return draft.diagram(scales)
 
 
 def _check_type(kind: str) -> None:
@@ -59,7 +59,7 @@ def _check_options(root: Element) -> None:
             )
 
 
-def _declare(network: Network, variable: Element, is_dan: bool) -> None:
+def _declare(draft: DiagramDraft, variable: Element, is_dan: bool) -> None:
     name, role = attribute(variable, "name"), variable.get("role")
     if "timeSlice" in variable.attrib:
         raise ModelError(f"Node {name!r} has a time slice, and dynamic networks are not supported. Expand the network.")
@@ -70,7 +70,7 @@ def _declare(network: Network, variable: Element, is_dan: bool) -> None:
             f"Node {name!r} is {variable.get('type')}, which only a utility may be. Give it finite states."
         )
     is_seen = is_dan and role == "chance" and variable.find("AlwaysObserved") is not None
-    network.declare(name, "observable" if is_seen else role, names_in(variable, "States/State"))
+    draft.declare(name, "observable" if is_seen else role, names_in(variable, "States/State"))
 
 
 def _scales(root: Element) -> dict[str, float]:
@@ -89,9 +89,9 @@ def _scales(root: Element) -> dict[str, float]:
     }
 
 
-def _check_combined_scales(network: Network, scales: dict[str, float]) -> None:
+def _check_combined_scales(draft: DiagramDraft, scales: dict[str, float]) -> None:
     """OpenMarkov scales before combining in some analyses and after it in others, so the scales must agree."""
-    for name, combination in network.combinations.items():
+    for name, combination in draft.combinations.items():
         for parent in combination.parents:
             if parent in scales and scales[parent] != scales.get(name, 1.0):
                 raise ModelError(

@@ -6,8 +6,8 @@ import numpy as np
 
 from uidjax.errors import ModelError
 from uidjax.formats.compact_tables import tree
+from uidjax.formats.draft import DiagramDraft
 from uidjax.formats.limits import MOST_NESTING, nested_too_deeply
-from uidjax.formats.network import Network
 from uidjax.formats.super_values import Combination
 from uidjax.formats.xml_text import Element, attribute, child, numbers_in, text_of
 
@@ -16,24 +16,24 @@ def names_in(element: Element, path: str) -> list[str]:
     return [attribute(found, "name") for found in element.iterfind(path)]
 
 
-def add_potential(network: Network, potential: Element) -> None:
+def add_potential(draft: DiagramDraft, potential: Element) -> None:
     variables = names_in(potential, "UtilityVariable") + names_in(potential, "Variables/Variable")
     if not variables:
         raise ModelError("A potential names no variable. List its node first in <Variables>.")
     name, *parents = variables
     if potential.get("type") in ("Sum", "Product"):
-        network.combine(name, Combination(parents, is_product=potential.get("type") == "Product"))
+        draft.combine(name, Combination(parents, is_product=potential.get("type") == "Product"))
     else:
-        _check_form(network, potential, name)
-        axes = network.reserve(name, parents)
-        network.set_table(axes, _Expansion(network, axes, potential).table(potential))
+        _check_form(draft, potential, name)
+        axes = draft.reserve(name, parents)
+        draft.set_table(axes, _Expansion(draft, axes, potential).table(potential))
 
 
-def _check_form(network: Network, potential: Element, name: str) -> None:
+def _check_form(draft: DiagramDraft, potential: Element, name: str) -> None:
     form = attribute(potential, "type")
     if form == "UnivariateDistr":
         form = potential.get("distribution", form)
-    if form not in ("Table", "ProbTable", "Uniform", "Tree/ADD") and (form, network[name].kind) != ("Exact", "utility"):
+    if form not in ("Table", "ProbTable", "Uniform", "Tree/ADD") and (form, draft[name].kind) != ("Exact", "utility"):
         what = "a formula (Function)" if form == "Function" else f"a potential of the type {form!r}"
         raise ModelError(f"Node {name!r} has {what}, which is not supported there. Make it a table.")
 
@@ -41,8 +41,8 @@ def _check_form(network: Network, potential: Element, name: str) -> None:
 class _Expansion:
     """The tables of one potential and of those nested in it, each made once however many branches refer to it."""
 
-    def __init__(self, network: Network, axes: Sequence[str], root: Element) -> None:
-        self.network, self.axes, self.name = network, axes, axes[-1]
+    def __init__(self, draft: DiagramDraft, axes: Sequence[str], root: Element) -> None:
+        self.draft, self.axes, self.name = draft, axes, axes[-1]
         self.labelled = {text_of(label): label.getparent() for label in root.iterfind(".//Branch/Label")}
         self.made: dict[Element, np.ndarray] = {}
 
@@ -50,27 +50,27 @@ class _Expansion:
         if depth > MOST_NESTING:
             raise nested_too_deeply(f"The tree of {self.name!r} refers to itself or")
         if potential not in self.made:
-            _check_form(self.network, potential, self.name)
+            _check_form(self.draft, potential, self.name)
             is_tree = potential.get("type") == "Tree/ADD"
             self.made[potential] = self._tree(potential, depth) if is_tree else self._leaf(potential)
         return self.made[potential]
 
     def _leaf(self, potential: Element) -> np.ndarray:
         if potential.get("type") == "Uniform":
-            node = self.network[self.name]
+            node = self.draft[self.name]
             # This is also what OpenMarkov gives a utility that has no numbers yet, and counts as 0.
             numbers, given = np.array(1 / len(node.states) if node.is_random else 0.0), []
         else:
             tag = "Parameters" if potential.find("Parameters") is not None else "Values"
             numbers, given = numbers_in(child(potential, tag), self.name), names_in(potential, "Variables/Variable")
-        return self.network.align(self.name, numbers, given[::-1], self.axes)
+        return self.draft.align(self.name, numbers, given[::-1], self.axes)
 
     def _tree(self, potential: Element, depth: int) -> np.ndarray:
         branches = [
             (names_in(branch, "States/State"), self.table(self._potential_of(branch), depth + 1))
             for branch in potential.iterfind("Branches/Branch")
         ]
-        return tree(self.network, self.axes, attribute(child(potential, "TopVariable"), "name"), branches)
+        return tree(self.draft, self.axes, attribute(child(potential, "TopVariable"), "name"), branches)
 
     def _potential_of(self, branch: Element) -> Element:
         if branch.find("Potential") is None and branch.find("Reference") is not None:

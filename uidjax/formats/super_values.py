@@ -9,11 +9,11 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from uidjax.errors import ModelError, listing
-from uidjax.formats.axes import Sizes, aligned, flattened
+from uidjax.formats.axes import AxisSizes, aligned, flattened
 from uidjax.formats.limits import Allowance
 from uidjax.model import Node, utility
 
-Terms = dict[str, float]
+WeightedSum = dict[str, float]
 """A weighted sum of tables, by their names."""
 
 
@@ -38,12 +38,12 @@ def additive_utilities(
     tables: Mapping[str, Node],
     combinations: Mapping[str, Combination],
     scales: Mapping[str, float],
-    sizes: Sizes,
+    sizes: AxisSizes,
     allowance: Allowance,
 ) -> dict[str, Node]:
     """The terms of the objective. A sum stays apart as its terms, and a product becomes one table."""
     tables = dict(tables)
-    terms: dict[str, Terms] = {name: {name: 1.0} for name in tables}
+    terms: dict[str, WeightedSum] = {name: {name: 1.0} for name in tables}
     for name in _parents_first(combinations):
         combination = combinations[name]
         parts = [terms[parent] for parent in combination.parents]
@@ -68,15 +68,17 @@ def _parents_first(combinations: Mapping[str, Combination]) -> list[str]:
         raise ModelError(f"The utilities {listing(error.args[1][1:])} combine in a cycle. Remove one arc.") from None
 
 
-def _sum(parts: Sequence[Terms], weights: Sequence[float]) -> Terms:
-    total: Terms = defaultdict(float)
+def _sum(parts: Sequence[WeightedSum], weights: Sequence[float]) -> WeightedSum:
+    total: WeightedSum = defaultdict(float)
     for part, weight in zip(parts, weights):
         for name, factor in part.items():
             total[name] += weight * factor
     return total
 
 
-def _product(name: str, parts: Sequence[Terms], tables: Mapping[str, Node], sizes: Sizes, allowance: Allowance) -> Node:
+def _product(
+    name: str, parts: Sequence[WeightedSum], tables: Mapping[str, Node], sizes: AxisSizes, allowance: Allowance
+) -> Node:
     axes = list(dict.fromkeys(parent for part in parts for term in part for parent in tables[term].parents))
     allowance.take_table(name, (sizes[axis] for axis in axes))
     product = math.prod(

@@ -11,7 +11,7 @@ import numpy as np
 from uidjax.errors import ModelError, listing
 from uidjax.formats.classical import classical_nodes, unused
 from uidjax.formats.compact_tables import deterministic, noisy_max
-from uidjax.formats.network import Network
+from uidjax.formats.draft import DiagramDraft
 from uidjax.formats.numbers import render_numbers
 from uidjax.formats.super_values import Combination
 from uidjax.formats.xml_text import Element, at, attribute, child, escaped, lines, numbers_in, read_xml, text_of
@@ -39,7 +39,7 @@ def read(path: Path) -> Diagram:
                 f"{_label(element)} is dynamic, and time slices are not supported. Unroll the network in GeNIe."
             )
     elements = list(child(root, "nodes"))
-    network = Network()
+    draft = DiagramDraft()
     names, state_names = {}, {}
     for element in elements:
         with at(element):
@@ -48,12 +48,12 @@ def read(path: Path) -> Diagram:
             ids = [attribute(part, "id") for part in (element, *element.iterchildren("state"))]
             name, *states = _original_names(element, ids)
             names[ids[0]], state_names[name] = name, dict(zip(ids[1:], states))
-            network.declare(name, KINDS[element.tag], states)
-    for element, name in zip(elements, list(network.nodes)):
+            draft.declare(name, KINDS[element.tag], states)
+    for element, name in zip(elements, list(draft.nodes)):
         with at(element):
             parents = [names.get(parent, parent) for parent in element.findtext("parents", "").split()]
-            _define(network, element, name, parents, state_names[name])
-    return network.diagram()
+            _define(draft, element, name, parents, state_names[name])
+    return draft.diagram()
 
 
 def render(diagram: Diagram, path: Path) -> dict[Path, Iterable[str]]:
@@ -74,30 +74,30 @@ def _original_names(element: Element, ids: list[str]) -> list[str]:
     return kept if kept[0] and is_current else ids
 
 
-def _define(network: Network, element: Element, name: str, parents: list[str], states: dict[str, str]) -> None:
+def _define(draft: DiagramDraft, element: Element, name: str, parents: list[str], states: dict[str, str]) -> None:
     if element.tag == "decision":
-        network.link(parents, name)
+        draft.link(parents, name)
     elif element.tag in TABLE_TAGS:
-        network.set_numbers(name, parents, numbers_in(child(element, TABLE_TAGS[element.tag]), name), "node fastest")
+        draft.set_numbers(name, parents, numbers_in(child(element, TABLE_TAGS[element.tag]), name), "node fastest")
     elif element.tag == "mau":
         if element.find("weights") is None or element.findtext("expression", "").strip():
             raise ModelError(f"The mau node {name!r} has a formula, or no weights. Give it a weight for each parent.")
         weights = numbers_in(child(element, "weights"), name).tolist()
-        network.combine(name, Combination(parents, weights=weights))
+        draft.combine(name, Combination(parents, weights=weights))
         if len(weights) != len(parents):
             raise ModelError(f"Node {name!r} has {len(weights)} weights for {len(parents)} parents. Give one each.")
     elif element.tag == "deterministic":
-        axes = network.reserve(name, parents)
+        axes = draft.reserve(name, parents)
         results = [states.get(word, word) for word in text_of(child(element, "resultingstates")).split()]
-        network.set_table(axes, deterministic(network, axes, results))
+        draft.set_table(axes, deterministic(draft, axes, results))
     else:
-        axes = network.reserve(name, parents)
-        network.set_table(axes, noisy_max(network, axes, *_noisy_max_draws(network, element, axes)))
+        axes = draft.reserve(name, parents)
+        draft.set_table(axes, noisy_max(draft, axes, *_noisy_max_draws(draft, element, axes)))
 
 
-def _noisy_max_draws(network: Network, element: Element, axes: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:
+def _noisy_max_draws(draft: DiagramDraft, element: Element, axes: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:
     """For each parent, a distribution for each of its states in their own order; and the leak's distribution."""
-    *sizes, states = (network.sizes[axis] for axis in axes)
+    *sizes, states = (draft.sizes[axis] for axis in axes)
     strengths = numbers_in(child(element, "strengths"), axes[-1]) if sizes else np.empty(0)
     parameters = numbers_in(child(element, "parameters"), axes[-1])
     if (len(strengths), len(parameters)) != (sum(sizes), (sum(sizes) + 1) * states):

@@ -14,7 +14,7 @@ from uidjax.formats.super_values import Combination, additive_utilities
 from uidjax.model import Diagram, Node
 from uidjax.model.node import Kind
 
-Layout = Literal["node fastest", "first fastest", "node slowest"]
+TableOrder = Literal["node fastest", "first fastest", "node slowest"]
 """For a node X with parents A and B, the axes from slowest to fastest are A B X, or B A X, or X A B."""
 
 
@@ -24,7 +24,7 @@ def bayesian_network() -> ModelError:
     )
 
 
-class Network:
+class DiagramDraft:
     """Declare every node first, and then give tables, links and combinations in any order."""
 
     def __init__(self) -> None:
@@ -76,10 +76,10 @@ class Network:
             )
         return aligned(numbers, given, wanted, self.sizes)
 
-    def set_numbers(self, name: str, parents: Sequence[str], numbers: np.ndarray, layout: Layout) -> None:
+    def set_numbers(self, name: str, parents: Sequence[str], numbers: np.ndarray, order: TableOrder) -> None:
         axes = self.reserve(name, parents)
         given = {"node fastest": axes, "first fastest": [*parents[::-1], name], "node slowest": [name, *parents]}
-        self.set_table(axes, self.align(name, numbers, given[layout], axes))
+        self.set_table(axes, self.align(name, numbers, given[order], axes))
 
     def set_table(self, axes: Sequence[str], table: np.ndarray) -> None:
         """Gives the last of the reserved axes its aligned table."""
