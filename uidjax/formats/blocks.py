@@ -7,12 +7,16 @@ import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import pyparsing as pp
 
 from uidjax.errors import ModelError
 from uidjax.formats.files import at_line
+
+# pyparsing rearranges a grammar while it first uses it, and another thread must not see it half done.
+_PARSING = Lock()
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,8 @@ def unquoted(word: str) -> str:
 
 def parse(grammar: pp.ParserElement, text: str) -> list[Any]:
     try:
-        return list(grammar.parse_with_tabs().parse_string(text, parse_all=True))
+        with _PARSING:
+            return list(grammar.parse_with_tabs().parse_string(text, parse_all=True))
     except pp.ParseBaseException as error:
         rest = text[error.loc :].strip()
         found = f"at {rest[:40].splitlines()[0]!r}" if rest else "at the end of the file"
