@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -46,10 +45,9 @@ def render_numbers(table: np.ndarray, separator: str = " ") -> Iterator[str]:
 
 
 def _fast_library(text: str) -> Any:
-    """As exact as `float` and much faster, but worth importing only for a long text. None where it is missing."""
+    """As exact as `float` and much faster, but worth importing only for a long text."""
     if len(text) > _LONG_TEXT:
-        with suppress(ImportError):
-            import fastnumbers
+        import fastnumbers
 
-            return fastnumbers
+        return fastnumbers
     return None
