@@ -1,6 +1,7 @@
 """BIFXML, as pyAgrum reads and writes it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from uidjax.errors import ModelError, listing
@@ -61,6 +62,6 @@ def _pieces(nodes: Sequence[Node]) -> Iterator[str]:
         if node.kind != "decision" or node.parents:
             yield "<DEFINITION>\n" + lines("FOR", [node.name], "\t") + lines("GIVEN", node.parents, "\t")
             if node.kind != "decision":
-                yield from ("\t<TABLE>", *render_numbers(node.table), "</TABLE>\n")
+                yield from chain(["\t<TABLE>"], render_numbers(node.table), ["</TABLE>\n"])
             yield "</DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,6 @@ def _pieces(diagram: Diagram) -> Iterator[str]:
             if node.table.size <= MOST_NESTED_ENTRIES:
                 yield json.dumps(node.table.tolist())
             else:
-                yield from ("[", *render_numbers(node.table, ","), "]")
+                yield from chain(["["], render_numbers(node.table, ","), ["]"])
         yield "}"
     yield "\n]}\n"

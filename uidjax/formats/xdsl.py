@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -141,7 +142,7 @@ def _pieces(nodes: Sequence[Node]) -> Iterator[str]:
         if node.parents:
             yield lines("parents", [" ".join(ids[parent] for parent in node.parents)], "\t\t\t")
         if tag in TABLE_TAGS:
-            yield from (f"\t\t\t<{TABLE_TAGS[tag]}>", *render_numbers(node.table), f"</{TABLE_TAGS[tag]}>\n")
+            yield from chain([f"\t\t\t<{TABLE_TAGS[tag]}>"], render_numbers(node.table), [f"</{TABLE_TAGS[tag]}>\n"])
         names = [node.name, *node.states]
         if any(_identifier(name) != name for name in names):
             yield f'\t\t\t<property id="{NAMES_PROPERTY}">{",".join(map(quote, names))}</property>\n'
