@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from uidjax.errors import ModelError
 from uidjax.formats.draft import DiagramDraft
+from uidjax.model.rows import renormalise
+from uidjax.model.tables import describe_row
 
 
 def indicator(draft: DiagramDraft, variable: str, states: Sequence[str], axes: Sequence[str]) -> np.ndarray:
@@ -28,8 +31,11 @@ def deterministic(draft: DiagramDraft, axes: Sequence[str], results: Sequence[st
 def noisy_max(draft: DiagramDraft, axes: Sequence[str], causes: Sequence[np.ndarray], leak: np.ndarray) -> np.ndarray:
     """Each parent draws a state from its row in `causes`, so does the leak, and the earliest state wins."""
     name = axes[-1]
-    if min(draws.min() for draws in (*causes, leak)) < 0:
-        raise ModelError(f"Node {name!r} has a negative noisy-max parameter. Each must be a probability.")
+    # Only the written rows show how they were rounded. Their products have many digits.
+    causes = [
+        renormalise(draws, name, partial(describe_row, parents=[draft[parent]])) for parent, draws in zip(axes, causes)
+    ]
+    (leak,) = renormalise(leak[None], name, lambda _: "its leak")
     # The winner is state k or a later one exactly when every draw is.
     no_earlier = math.prod(
         (draft.align(name, _tail_sums(draws), [parent, name], axes) for parent, draws in zip(axes, causes)),

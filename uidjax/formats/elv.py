@@ -16,6 +16,7 @@ from uidjax.formats.numbers import parse_numbers
 from uidjax.formats.super_values import Combination, uncombined
 from uidjax.model import Diagram, Node
 from uidjax.model.node import Kind
+from uidjax.model.rows import MOST_ROUNDING
 
 GRAPHS = ("idiagram", "id-with-svnodes", "uid")
 KINDS: dict[str, Kind] = {"chance": "chance", "decision": "decision", "utility": "utility", "super-value": "utility"}
@@ -120,6 +121,12 @@ def _flat(node: Node, table: str) -> np.ndarray:
         if is_rest.sum(axis=0).max() > 1:
             raise ModelError(f"The table of {node.name!r} has two '#' in one distribution. Write one as a number.")
         columns = numbers.reshape(is_rest.shape)
+        # Such a row could pass for one in per cent, with 0 for its '#'.
+        if (most := columns.sum(axis=0)[is_rest.any(axis=0)].max()) > 1 + MOST_ROUNDING:
+            raise ModelError(
+                f"The table of {node.name!r} has a '#' beside entries that sum to {most:g}. "
+                "It stands for 1 minus the rest, so keep them within 1."
+            )
         return np.where(is_rest, np.maximum(1 - columns.sum(axis=0), 0), columns)
     if "#" in text and not node.is_random:
         raise ModelError(f"The table of {node.name!r} has a '#', which only a probability may be. Write a number.")
