@@ -74,7 +74,7 @@ def _declare(draft: DiagramDraft, variable: Element, is_dan: bool) -> None:
 
 
 def _scales(root: Element) -> dict[str, float]:
-    """The factor of each utility whose criterion has one."""
+    """The factor of each utility. One that names no criterion has the first."""
     factors = {}
     for scale in root.iterfind(f".//{OPTIONS}/Unicriterion/Scales/Scale"):
         with at(scale):
@@ -83,17 +83,23 @@ def _scales(root: Element) -> dict[str, float]:
             if numbers.size != 1:
                 raise ModelError(f"The scale of {criterion!r} must be one number.")
             factors[criterion] = numbers.item()
+    first = root.xpath("string(ProbNet/DecisionCriteria/Criterion/@name)")
     return {
-        criterion.getparent().get("name"): factors.get(criterion.get("name"), 1.0)
-        for criterion in root.iterfind("ProbNet/Variables/Variable/Criterion")
+        variable.get("name"): factors.get(variable.xpath("string(Criterion/@name)") or first, 1.0)
+        for variable in root.iterfind("ProbNet/Variables/Variable[@role='utility']")
     }
 
 
 def _check_combined_scales(draft: DiagramDraft, scales: dict[str, float]) -> None:
     """OpenMarkov scales before combining in some analyses and after it in others, so the scales must agree."""
     for name, combination in draft.combinations.items():
+        if combination.is_product and scales[name] != 1:
+            raise ModelError(
+                f"The product {name!r} has a criterion with the scale {scales[name]:g}, which could apply once or to "
+                "each factor. Set the scale to 1, and put it into the table of one factor."
+            )
         for parent in combination.parents:
-            if parent in scales and scales[parent] != scales.get(name, 1.0):
+            if scales[parent] != scales[name]:
                 raise ModelError(
                     f"Node {name!r} combines {parent!r}, whose criterion has another scale. Give both one criterion."
                 )
