@@ -4,9 +4,9 @@ A whole property is one token, so that the parser never sees a table's numbers o
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
 
@@ -24,12 +24,13 @@ class Declaration:
     header: str
     properties: list[tuple[str, str]]
     line: Callable[[], int]
+    defaults: Mapping[str, str] = field(default_factory=dict)
 
     def get(self, key: str, default: str = "") -> str:
         values = {value for name, value in self.properties if name == key}
         if len(values) > 1:
             raise ModelError(f"{self.header!r} gives {key!r} twice. Remove one.")
-        return values.pop() if values else default
+        return values.pop() if values else self.defaults.get(key, default)
 
     def at(self) -> AbstractContextManager[None]:
         return at_line(self.line)
@@ -80,10 +81,12 @@ def parse(grammar: pp.ParserElement, text: str) -> list[Any]:
         ) from None
 
 
-def properties_of(matches: list[re.Match[str]]) -> list[tuple[str, str]]:
-    return [(" ".join(found[1].lower().split()), found[2].strip()) for found in matches]
+def property_of(found: re.Match[str]) -> tuple[str, str]:
+    return " ".join(found[1].lower().split()), found[2].strip()
 
 
 def _block(text: str, start: int, tokens: pp.ParseResults) -> Declaration:
     header, *matches = tokens
-    return Declaration(header.strip(), properties_of(matches), lambda: pp.lineno(text.index(header, start), text))
+    return Declaration(
+        header.strip(), list(map(property_of, matches)), lambda: pp.lineno(text.index(header, start), text)
+    )

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyparsing as pp
 
 from uidjax.errors import ModelError, listing
-from uidjax.formats.blocks import Declaration, Syntax, parse, properties_of, unquoted
+from uidjax.formats.blocks import Declaration, Syntax, parse, property_of, unquoted
 from uidjax.formats.draft import DiagramDraft, bayesian_network
 from uidjax.formats.files import read_text
 from uidjax.formats.numbers import parse_numbers
@@ -20,6 +21,7 @@ from uidjax.model.rows import MOST_ROUNDING
 
 GRAPHS = ("idiagram", "id-with-svnodes", "uid")
 KINDS: dict[str, Kind] = {"chance": "chance", "decision": "decision", "utility": "utility", "super-value": "utility"}
+DEFAULT = r"(?:default|every) (?:(?P<relation>relation)|node(?: ?\( ?(?P<type>[\w-]+) ?\))?) ?(?P<key>[\w-]+)"
 SYNTAX = Syntax(
     string=r'"[^"]*+"',
     comment=r"//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)",
@@ -37,13 +39,12 @@ def read(path: Path) -> Diagram:
         raise bayesian_network()
     if graph not in GRAPHS:
         raise ModelError(f"The graph is of the kind {graph[:40]!r}. Only {listing(GRAPHS)} are supported.")
-    settings = dict(properties_of([found for found in statements if isinstance(found, re.Match)]))
-    blocks = _by_keyword([block for block in statements if isinstance(block, Declaration)])
+    blocks = _by_keyword(statements)
 
     draft = DiagramDraft()
     for block, words in blocks["node"]:
         with block.at():
-            _declare(draft, block, words, settings.get("default node states", ""), graph == "uid")
+            _declare(draft, block, words, graph == "uid")
     # Functions go first: a canonical model's pieces look like tables, and only its function says what they are.
     for block, words in sorted(blocks["relation"], key=lambda entry: _form(entry[0]) != "function"):
         with block.at():
@@ -59,18 +60,33 @@ def read(path: Path) -> Diagram:
     return draft.diagram()
 
 
-def _by_keyword(blocks: Sequence[Declaration]) -> dict[str, list[tuple[Declaration, list[str]]]]:
+def _by_keyword(statements: Sequence[Declaration | re.Match[str]]) -> dict[str, list[tuple[Declaration, list[str]]]]:
+    """The declarations, each with the defaults that precede it. Each type of node has defaults of its own."""
     sorted_blocks = defaultdict(list)
-    for block in blocks:
-        words = [unquoted(word) for word in SYNTAX.words(block.header)]
-        if len(words) < 2 or words[0].lower() not in ("node", "link", "relation"):
-            with block.at():
-                raise ModelError(f"Expected a node, a link or a relation, but found {block.header[:80]!r}.")
-        sorted_blocks[words[0].lower()].append((block, words[1:]))
+    defaults: dict[str, dict[str, str]] = defaultdict(dict)
+    node_type = "finite-states"
+    for statement in statements:
+        if isinstance(statement, Declaration):
+            words = [unquoted(word) for word in SYNTAX.words(statement.header)]
+            if len(words) < 2 or (keyword := words[0].lower()) not in ("node", "link", "relation"):
+                with statement.at():
+                    raise ModelError(f"Expected a node, a link or a relation, but found {statement.header[:80]!r}.")
+            if keyword == "node" and len(words) == 2:
+                words.append(node_type)
+            inherited = defaults[words[2].lower() if keyword == "node" else keyword]
+            sorted_blocks[keyword].append((replace(statement, defaults=dict(inherited)), words[1:]))
+            continue
+        key, value = property_of(statement)
+        if re.fullmatch("(default|every) node type-of-variable", key):
+            node_type = value.lower()
+        elif found := re.fullmatch(DEFAULT, key):
+            defaults[found["relation"] or found["type"] or node_type][found["key"]] = value
+        elif key.startswith(("default ", "every ")):
+            raise ModelError(f"{key[:80]!r} is not a default for nodes or relations. Correct it or remove it.")
     return sorted_blocks
 
 
-def _declare(draft: DiagramDraft, block: Declaration, words: Sequence[str], default_states: str, is_uid: bool) -> None:
+def _declare(draft: DiagramDraft, block: Declaration, words: Sequence[str], is_uid: bool) -> None:
     name, word = words[0], unquoted(block.get("kind-of-node", "chance")).lower()
     if word not in KINDS:
         raise ModelError(f"Node {name!r} is of the kind {word!r}. Only {listing(KINDS)} are supported.")
@@ -80,7 +96,7 @@ def _declare(draft: DiagramDraft, block: Declaration, words: Sequence[str], defa
             raise ModelError(f"Node {name!r} is {variable_type}, which only a utility may be. Give it finite states.")
     if is_uid and kind == "chance" and block.get("comment") != '"h"':
         kind = "observable"
-    draft.declare(name, kind, [unquoted(state) for state in SYNTAX.words(block.get("states", default_states))])
+    draft.declare(name, kind, [unquoted(state) for state in SYNTAX.words(block.get("states", "absent present"))])
 
 
 def _form(block: Declaration) -> str:
