@@ -18,6 +18,7 @@ from uidjax.formats.super_values import Combination, uncombined
 from uidjax.model import Diagram, Node
 from uidjax.model.node import Kind
 from uidjax.model.rows import MOST_ROUNDING
+from uidjax.model.tables import describe_row
 
 GRAPHS = ("idiagram", "id-with-svnodes", "uid")
 KINDS: dict[str, Kind] = {"chance": "chance", "decision": "decision", "utility": "utility", "super-value": "utility"}
@@ -150,9 +151,10 @@ def _flat(node: Node, table: str) -> np.ndarray:
 
 
 def _keyed(draft: DiagramDraft, name: str, parents: Sequence[str], table: str) -> np.ndarray:
-    """Entries such as `[yes, low] = 0.1`, in the order of a flat table. Those left out are 0."""
+    """Entries such as `[yes, low] = 0.1`, in the order of a flat table."""
     axes = [draft[axis] for axis in (name, *parents) if draft[axis].kind != "utility"]
     numbers = np.zeros(draft.allowance.would_allow(name, [len(axis.states) for axis in axes]))
+    is_given = np.zeros(numbers.size, dtype=bool)
     before, *parts = re.split(r'\[((?:"[^"]*+"|[^\]\["])*+)\]\s*=', table)
     values = parse_numbers(" ".join([before, *parts[1::2]]).replace(",", " "), f"the table of {name!r}")
     if before.strip() or not all(len(part.replace(",", " ").split()) == 1 for part in parts[1::2]):
@@ -164,7 +166,17 @@ def _keyed(draft: DiagramDraft, name: str, parents: Sequence[str], table: str) -
         for axis, word in zip(axes, words):
             is_index = re.fullmatch("[0-9]{1,9}", word) and int(word) < len(axis.states)
             position = position * len(axis.states) + (int(word) if is_index else axis.index(unquoted(word)))
-        numbers[position] = value
+        if is_given[position]:
+            raise ModelError(f"The table of {name!r} has the key [{key}] twice. Remove one.")
+        numbers[position], is_given[position] = value, True
+    if draft[name].is_random:
+        # Elvira fills a gap with -1, which nobody means. Only the rest of a distribution can show that 0 is meant.
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = numbers.reshape(len(axes[0].states), -1).sum(axis=0)
+        is_given |= np.tile(np.isclose(sums, 1) | np.isclose(sums, 100), len(axes[0].states))
+    if not is_given.all():
+        case = describe_row(int(is_given.argmin()), axes)
+        raise ModelError(f"The table of {name!r} has no number in {case}. Add that key, even if its number is 0.")
     return numbers
 
 
