@@ -22,7 +22,7 @@ from uidjax.model.tables import describe_row
 
 GRAPHS = ("idiagram", "id-with-svnodes", "uid")
 KINDS: dict[str, Kind] = {"chance": "chance", "decision": "decision", "utility": "utility", "super-value": "utility"}
-DEFAULT = r"(?:default|every) (?:(?P<relation>relation)|node(?: ?\( ?(?P<type>[\w-]+) ?\))?) ?(?P<key>[\w-]+)"
+DEFAULT = r"(default|every) ((?P<relation>relation)|node( ?\( ?(?P<type>finite-states|continuous) ?\))?) ?(?P<key>\S+)"
 SYNTAX = Syntax(
     string=r'"[^"]*+"',
     comment=r"//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)",
