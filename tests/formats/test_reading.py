@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests import reference
-from tests.formats.helpers import ORCHARD_MEU, ORCHARDS, SAMPLES, assert_same, edited
+from tests.formats.helpers import ORCHARD_MEU, ORCHARDS, SAMPLES, assert_same, edited, refusal
 from uidjax.formats import read
 
 
@@ -116,3 +116,122 @@ def test_hugin_states_without_labels_take_their_values(tmp_path):
 def test_a_hugin_policy_that_favours_nothing_is_skipped(tmp_path):
     path = edited(tmp_path, "orchard.net", "Reading) {}", "Reading) { data = ((1 1) (1 1) (1 1)); }")
     assert_same(read(path), read(SAMPLES / "orchard.json"))
+
+
+def noisy_alarm(folder, parameters):
+    (folder / "alarm.xdsl").write_text(
+        '<smile><nodes><decision id="Fire"><state id="lit"/><state id="out"/></decision><noisymax id="Alarm">'
+        '<state id="loud"/><state id="soft"/><state id="off"/><parents>Fire</parents><strengths>1 0</strengths>'
+        f"<parameters>{parameters}</parameters></noisymax></nodes></smile>"
+    )
+    return folder / "alarm.xdsl"
+
+
+@pytest.mark.parametrize("thirds", ["0.333 0.333 0.333", "33 33 33"])
+def test_rounded_noisy_max_rows_are_renormalised_before_they_are_combined(tmp_path, thirds):
+    table = read(noisy_alarm(tmp_path, f"{thirds} 0 0 1 {thirds}"))["Alarm"].table
+    np.testing.assert_allclose(table, [[1 / 3] * 3, [5 / 9, 3 / 9, 1 / 9]])
+
+
+@pytest.mark.parametrize(
+    ("parameters", "words"),
+    [
+        ("0.333 0.333 0.324 0 0 1 0 0 1", "0.99 in the row for Fire = out"),
+        ("0.5 0.5 0 0 0 1 0.1 0.1 0.7", "0.9 in its leak"),
+        ("1 1 0 0 1 1 0 0 0.5", "sum to 2"),  # The slips cancel in the product.
+        ("0.6 0.5 -0.1 0 0 1 0 0 1", "negative"),
+    ],
+)
+def test_a_slip_in_a_noisy_max_row_is_refused(tmp_path, parameters, words):
+    assert words in refusal(noisy_alarm(tmp_path, parameters))
+
+
+def test_rounded_rows_beside_a_restriction_or_a_complement_are_renormalised(tmp_path):
+    reading = read(edited(tmp_path, "orchard-dan.pgmx", "0.9 0.1 ", "0.33 0.66 "))["Reading"]
+    np.testing.assert_allclose(reading.table[0, 0], [1 / 3, 2 / 3, 0])
+    reading = read(edited(tmp_path, "orchard.elv", "0.9 0 0.2 0  0.1 0 0.8 0  0", "0.34 0 0.2 0  0.67 0 0.8 0  #"))
+    np.testing.assert_allclose(reading["Reading"].table[0, 0], [34 / 101, 67 / 101, 0])
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        ("default node", "every node (finite-states)"),
+        ("(yes, no);", "(yes, no); default node(continuous) states = (a b);"),
+        (
+            "node Reading {",
+            "default node states = (warm cold none); node Reading {",
+            "states = (warm, cold, none);",
+            "",
+        ),
+        (
+            "(continuous) { kind-of-node = utility;",
+            "(continuous) {",
+            "node Frost",
+            "every node(continuous) kind-of-node = utility; node Frost",
+        ),
+        (
+            "(continuous) { kind-of-node = utility;",
+            " {",
+            "node Crop",
+            "default node type-of-variable = continuous; default node kind-of-node = utility; node Crop",
+        ),
+        ("values = table (-3, 0);", "", "relation Frost", "default relation values = table (-3, 0); relation Frost"),
+    ],
+)
+def test_elvira_defaults_hold_for_later_declarations_of_their_type(tmp_path, edits):
+    assert_same(read(edited(tmp_path, "orchard.elv", *edits)), read(SAMPLES / "orchard.json"))
+
+
+def test_a_default_can_hide_a_node_that_has_no_comment_of_its_own(tmp_path):
+    edits = ("id-with-svnodes", "uid", "link Reading Heat;", "", "node Frost", 'default node comment = "h"; node Frost')
+    diagram = read(edited(tmp_path, "orchard.elv", *edits, '"hard"); comment = "h";', '"hard"); comment = "";'))
+    assert (diagram["Frost"].kind, diagram["Reading"].kind) == ("observable", "chance")
+
+
+def test_an_elvira_node_without_any_states_is_absent_or_present(tmp_path):
+    diagram = read(edited(tmp_path, "orchard.elv", "default node states = (yes, no);", ""))
+    assert diagram["Probe"].states == ("absent", "present")
+
+
+@pytest.mark.parametrize("keys", ["[warm mild yes] = 0.9 [cold mild yes] = 0.1", "[0 0 0] = 90 [1 0 0] = 10"])
+def test_a_keyed_probability_may_be_left_out_where_nothing_remains_for_it(tmp_path, keys):
+    rest = "[warm hard yes] = 0.2 [cold hard yes] = 0.8 [none mild no] = 1 [none hard no] = 1"
+    path = edited(tmp_path, "orchard.elv", "0.9 0 0.2 0  0.1 0 0.8 0  0 1 0 1", f"{keys} {rest}")
+    assert_same(read(path), read(SAMPLES / "orchard.json"))
+
+
+def with_criteria(folder, criteria, *edits):
+    """The orchard, in which Crop names no criterion, Fee is a Cost with the scale -1, and Gain has the scale 1."""
+    declared = "".join(f'<Criterion name="{name}"/>' for name in criteria)
+    start = '<ProbNet type="InfluenceDiagram">'
+    return edited(folder, "orchard.pgmx", start, f"{start}<DecisionCriteria>{declared}</DecisionCriteria>", *edits)
+
+
+def total(form):
+    """Edits that combine Crop and Fee in a node that names no criterion."""
+    parts = '<UtilityVariable name="Total"/><Variables><Variable name="Crop"/><Variable name="Fee"/></Variables>'
+    return (
+        *("</Variables>\n<Links>", '<Variable name="Total" role="utility"/></Variables><Links>'),
+        *("</Potentials>", f'<Potential type="{form}">{parts}</Potential></Potentials>'),
+    )
+
+
+@pytest.mark.parametrize(
+    ("criteria", "edits", "crop"),
+    [(["Cost", "Gain"], (), -80), (["Gain", "Cost"], (), 80), (["Cost"], total("Sum"), -80)],
+)
+def test_a_pgmx_utility_without_a_criterion_has_the_first(tmp_path, criteria, edits, crop):
+    diagram = read(with_criteria(tmp_path, criteria, *edits))
+    assert (diagram["Crop"].table[0, 0], diagram["Fee"].table[0]) == (crop, -3)
+
+
+def test_a_sum_cannot_mix_the_scale_of_the_first_criterion_with_another(tmp_path):
+    edits = (*total("Sum"), '"Total" role="utility"/>', '"Total" role="utility"><Criterion name="Cost"/></Variable>')
+    assert "'Crop', whose criterion has another scale" in refusal(with_criteria(tmp_path, ["Gain", "Cost"], *edits))
+
+
+def test_a_product_is_read_only_under_the_scale_1(tmp_path):
+    assert "'Total' has a criterion with the scale -1" in refusal(with_criteria(tmp_path, ["Cost"], *total("Product")))
+    diagram = read(with_criteria(tmp_path, ["Cost"], *total("Product"), 'Value="-1"', 'Value="1"'))
+    assert diagram["Total"].table[0, 0, 0] == 240

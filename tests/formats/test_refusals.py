@@ -10,6 +10,7 @@ from uidjax.formats import limits
 CROP = '<Potential type="Table"><UtilityVariable name="Crop"/>'
 POLICY = '<Policies><Potential><Variables><Variable name="Heat"/></Variables></Potential></Policies><Evidence>'
 FROST_TO_HEAT = '<Links><Link><Variable name="Frost"/><Variable name="Heat"/></Link>'
+FROST = 'generalizedTable (0.7|range(0.5,0.9)|"mild [#1]" #)'
 CONSTRAINT = "relation Heat Probe { kind-of-relation=constraint; values=logical-expression(Heat in {on} -> !Probe); }"
 
 CASES = [
@@ -54,6 +55,13 @@ CASES = [
     ("orchard.elv", "Total Crop Fee", "Total Crop", ["'Fee'", "no child"]),
     ("orchard.elv", "Frost(finite-states)", "Frost(continuous)", ["'Frost'", "continuous"]),
     ("orchard.elv", "[hard off]", "[hard of]", ["'Heat'", "Did you mean 'off'"]),
+    ("orchard.elv", "[hard off] = -50", "", ["Line 16", "'Crop'", "Frost = hard, Heat = off"]),
+    ("orchard.elv", "[hard off]", "[0 0]", ["'Crop'", "[0 0] twice"]),
+    ("orchard.elv", "0.9 0 0.2 0  0.1 0 0.8 0  0 1 0 1", "[warm mild yes] = 1", ["Frost = mild, Probe = no"]),
+    ("orchard.elv", FROST, "table ([mild] = 0.99)", ["'Frost'", "Frost = hard"]),
+    ("orchard.elv", FROST, "generalizedTable (99 #)", ["'Frost'", "sum to 99"]),
+    ("orchard.elv", "relation Total", "every relation active = false; relation Total", ["'Total'", "not active"]),
+    ("orchard.elv", "link Probe", "default link directed = false; link Probe", ["default link directed"]),
     ("orchard.pgmx", "InfluenceDiagram", "MID", ["MID", "dynamic"]),
     ("orchard.pgmx", "InfluenceDiagram", "LIMID", ["LIMID", "limited memory"]),
     ("orchard.pgmx", "InfluenceDiagram", "BayesianNetwork", ["Bayesian network"]),
