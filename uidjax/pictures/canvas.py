@@ -12,7 +12,7 @@ from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
 from uidjax.pictures.figures import INK, MUTED, Picture, styled
-from uidjax.pictures.symbols import BOX, DIAMOND, ELLIPSE, RING, Line, Look, Symbol, block_size, lines_of, middles
+from uidjax.pictures.symbols import BOX, DIAMOND, ELLIPSE, RING, Look, Symbol, TextLine, block_size, lines_of, middles
 
 POINTS_PER_INCH = 72
 MARGIN = 12.0
@@ -32,14 +32,14 @@ class Canvas:
 
     def __init__(self) -> None:
         self._paths: list[tuple[Path, dict]] = []
-        self._texts: list[tuple[np.ndarray, Line, str]] = []
+        self._texts: list[tuple[np.ndarray, TextLine, str]] = []
         self._covered: list[np.ndarray] = []
 
     def symbol(self, symbol: Symbol, centre: ArrayLike) -> None:
         self._outline(symbol.look, centre, symbol.size)
         self.text(symbol.lines, centre)
 
-    def text(self, lines: Sequence[Line], at: ArrayLike, align: str = "center") -> None:
+    def text(self, lines: Sequence[TextLine], at: ArrayLike, align: str = "center") -> None:
         """A block of lines whose centre, or else the middle of whose left side, is at the point."""
         at, (width, height) = np.array(at, float), block_size(lines)
         # Each line is anchored by itself, and so stays centred in whatever font the viewer has.
@@ -107,5 +107,5 @@ class Canvas:
 def notice(sentence: str) -> Figure:
     """A picture that only says why there is nothing to draw."""
     canvas = Canvas()
-    canvas.text([Line(sentence)], (0, 0))
+    canvas.text([TextLine(sentence)], (0, 0))
     return canvas.figure()

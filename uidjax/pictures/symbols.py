@@ -33,7 +33,7 @@ NEUTRAL = Look(BOX, "#eceef1", MUTED)
 TABLE = UTILITY._replace(norm=BOX)
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     text: str
     is_note: bool = False
     """A note is small and grey."""
@@ -43,17 +43,17 @@ class Line(NamedTuple):
         return NOTE_SIZE if self.is_note else FONT_SIZE
 
 
-def lines_of(texts: Sequence[str], notes: Sequence[str] = ()) -> tuple[Line, ...]:
-    return (*map(Line, texts), *(Line(note, is_note=True) for note in notes))
+def lines_of(texts: Sequence[str], notes: Sequence[str] = ()) -> tuple[TextLine, ...]:
+    return (*map(TextLine, texts), *(TextLine(note, is_note=True) for note in notes))
 
 
-def block_size(lines: Sequence[Line]) -> tuple[float, float]:
+def block_size(lines: Sequence[TextLine]) -> tuple[float, float]:
     """The width and height of lines that stand one below the other."""
     width = max((width_of(line.text, line.size) for line in lines), default=0.0)
     return width, LEADING * sum(line.size for line in lines)
 
 
-def middles(lines: Sequence[Line]) -> np.ndarray:
+def middles(lines: Sequence[TextLine]) -> np.ndarray:
     """How far each line's middle lies below that of the block."""
     heights = LEADING * np.array([line.size for line in lines])
     return heights.cumsum() - heights / 2 - heights.sum() / 2
@@ -62,7 +62,7 @@ def middles(lines: Sequence[Line]) -> np.ndarray:
 @dataclass(frozen=True)
 class Symbol:
     look: Look
-    lines: tuple[Line, ...]
+    lines: tuple[TextLine, ...]
 
     @cached_property
     def size(self) -> np.ndarray:

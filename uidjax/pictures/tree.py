@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from uidjax.errors import TooLargeError
 from uidjax.pictures.canvas import Canvas, notice
 from uidjax.pictures.labels import wrapped
-from uidjax.pictures.symbols import DECISION, OBSERVABLE, Line, Symbol, block_size, lines_of
+from uidjax.pictures.symbols import DECISION, OBSERVABLE, Symbol, TextLine, block_size, lines_of
 from uidjax.strategy.tree import Act, Tree
 
 MOST_NODES = 300
@@ -22,7 +22,7 @@ class _Twig:
     """A symbol, the states that lead to it and what follows. `top` and `bottom` are the reach of all that."""
 
     symbol: Symbol
-    states: tuple[Line, ...] = ()
+    states: tuple[TextLine, ...] = ()
     children: list[tuple[float, "_Twig"]] = field(default_factory=list)
     """Each with how far it lies below this twig."""
     top: float = 0.0
@@ -74,7 +74,7 @@ def _measured(tree: Tree, states: tuple[str, ...]) -> _Twig:
     return twig
 
 
-def _action_lines(act: Act) -> tuple[Line, ...]:
+def _action_lines(act: Act) -> tuple[TextLine, ...]:
     ties = [*act.options[1:], *(f"{other} first" for other in act.instead)]
     note = wrapped(f"as good: {', '.join(ties)}", ACTION_WIDTH, most_lines=2) if ties else []
     return lines_of(wrapped(f"{act.decision} = {act.options[0]}", ACTION_WIDTH, most_lines=12), note)

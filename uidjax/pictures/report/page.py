@@ -29,7 +29,7 @@ MOST_ENTRIES, MOST_COLUMNS, MOST_TABLES = 400, 10, 200
 LEAST_SCALE = 0.6
 
 
-class Table(NamedTuple):
+class NodeTable(NamedTuple):
     """A node's numbers. Each row has the states that it is for, and then a number for each column."""
 
     node: Node
@@ -92,7 +92,7 @@ def _inline(figure: Figure, description: str, serial: int) -> Markup:
     return Markup(etree.tostring(svg, encoding="unicode"))
 
 
-def _tables(diagram: Diagram) -> Iterator[Table]:
+def _tables(diagram: Diagram) -> Iterator[NodeTable]:
     for node in diagram.nodes[:MOST_TABLES]:
         given = () if node.kind == "decision" else node.parents
         axes, columns = [diagram[name].states for name in given], node.states or ("utility",)
@@ -100,4 +100,4 @@ def _tables(diagram: Diagram) -> Iterator[Table]:
             given, axes, columns = (*given, node.name), [*axes, columns], ("probability" if node.is_random else "cost",)
         fits = node.table.size <= MOST_ENTRIES
         rows = list(zip(product(*axes), node.table.reshape(-1, len(columns)).tolist())) if fits else None
-        yield Table(node, given, columns, rows)
+        yield NodeTable(node, given, columns, rows)
