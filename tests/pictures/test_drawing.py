@@ -127,8 +127,8 @@ def test_a_notebook_gets_the_same_picture_whatever_the_users_settings_and_leaves
         assert matplotlib.rcParams.copy() == before
 
 
-def test_drawing_imports_neither_pyplot_nor_jax():
-    code = "import sys, uidjax; uidjax.draw(uidjax.example('used-car')); "
+def test_drawing_needs_no_system_program_and_imports_neither_pyplot_nor_jax():
+    code = "import os, sys; os.environ['PATH'] = ''; import uidjax; uidjax.draw(uidjax.example('used-car')); "
     code += "print({'matplotlib.pyplot', 'jax'} & {*sys.modules})"
     root = Path(__file__).parents[2]
     assert subprocess.check_output([sys.executable, "-c", code], text=True, cwd=root).strip() == "set()"

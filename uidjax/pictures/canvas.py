@@ -11,12 +11,11 @@ from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
-from uidjax.pictures.figures import INK, MUTED, Picture, styled
+from uidjax.pictures.figures import INK, MUTED, POINTS_PER_INCH, Picture, styled
 from uidjax.pictures.symbols import BOX, DIAMOND, ELLIPSE, RING, Look, Symbol, TextLine, block_size, lines_of, middles
 
-POINTS_PER_INCH = 72
 MARGIN = 12.0
-ARROW_LENGTH, ARROW_WIDTH = 7.0, 5.0
+ARROW_WIDTH = 5.0
 STROKE = "#4a5563"
 DASHES = (0, (4, 2.5))
 
@@ -51,12 +50,10 @@ class Canvas:
         self._add(Path(points), fill=False, edgecolor=STROKE)
 
     def arrow(self, curve: np.ndarray, is_dashed: bool = False) -> None:
-        """A chain of quadratic pieces, as in `Layout.curves`, with a head at its end."""
-        tip, last_leg = curve[-1], curve[-1] - curve[-3]
-        along = last_leg / np.linalg.norm(last_leg)
-        base, across = tip - ARROW_LENGTH * along, along[::-1] * (ARROW_WIDTH / 2, -ARROW_WIDTH / 2)
-        codes = [Path.MOVETO, *[Path.CURVE3] * (len(curve) - 3), Path.LINETO]
-        shaft = Path(np.array([*curve[:-2], base]), codes)
+        """A chain of cubic pieces and then the tip of the head, as in `Arrangement.curves`."""
+        base, tip = curve[-2:]
+        across = (tip - base)[::-1] * (1, -1) * ARROW_WIDTH / 2 / np.linalg.norm(tip - base)
+        shaft = Path(curve[:-1], [Path.MOVETO, *[Path.CURVE4] * (len(curve) - 2)])
         self._add(shaft, fill=False, edgecolor=STROKE, linewidth=0.9, linestyle=DASHES if is_dashed else "-")
         self._add(Path(np.array([tip, base + across, base - across, tip]), closed=True), color=STROKE, linewidth=0)
 
@@ -70,7 +67,7 @@ class Canvas:
             if meaning.text in looks:
                 self._outline(looks[meaning.text], (x + 9, y), np.array([18, 13]))
             else:
-                self.arrow(np.linspace((x - 2, y), (x + 20, y), 3), is_dashed=True)
+                self.arrow(np.array([(x + step, y) for step in (-2, 3, 8, 13, 20)]), is_dashed=True)
             self.text([meaning], (x + 24, y), "left")
             x += width
 
@@ -92,7 +89,7 @@ class Canvas:
 
     def _outline(self, look: Look, centre: ArrayLike, size: np.ndarray) -> None:
         for half in [size / 2, size / 2 - RING][: 1 + look.is_double]:
-            path = _UNIT_OUTLINES[look.norm].transformed(Affine2D().scale(*half).translate(*np.asarray(centre)))
+            path = _UNIT_OUTLINES[look.shape].transformed(Affine2D().scale(*half).translate(*np.asarray(centre)))
             self._add(path, facecolor=look.fill, edgecolor=look.stroke, linewidth=1.1)
 
     def _add(self, path: Path, **style: object) -> None:

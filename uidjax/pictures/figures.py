@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,10 @@ INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#e1e5ea"
 BLUE, PALE_BLUE, ORANGE, GREEN = "#2b6cb0", "#a9c4e2", "#c8641b", "#2f7d55"
 FONT_SIZE = 10
 PLOT_INCHES = 7.0
+POINTS_PER_INCH = 72
+
+LOCK = threading.RLock()
+"""Matplotlib's settings, the warnings filters and Graphviz's state are global, so threads take turns with them."""
 
 DOTS_PER_INCH = 160
 MOST_PIXELS, LONGEST_SIDE = 40e6, 30_000

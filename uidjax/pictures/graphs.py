@@ -1,10 +1,9 @@
 """Drawings of the three graphs: the diagram, the S-DAG and the MCDAG."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from uidjax.analysis.text import number
@@ -25,7 +24,7 @@ NAME_WIDTH, LIST_WIDTH = 14, 22
 LOOKS = {"decision": DECISION, "chance": CHANCE, "observable": OBSERVABLE, "utility": UTILITY}
 MCDAG_LOOKS = {"max": DECISION, "sum": CHANCE, "combine": NEUTRAL, "table": TABLE}
 
-Link = tuple[Any, Any]
+Key = TypeVar("Key")
 
 
 def diagram_figure(diagram: Diagram) -> Figure:
@@ -39,7 +38,7 @@ def diagram_figure(diagram: Diagram) -> Figure:
         for node in diagram
     }
     informing = {arc for arc in arcs if diagram[arc[1]].kind == "decision"}
-    canvas = _drawn(symbols, arcs, informing, _turnable(diagram, arcs))
+    canvas = _drawn(symbols, arcs, informing, _turned(diagram, arcs))
     kinds = {node.kind for node in diagram}
     canvas.key({kind: look for kind, look in LOOKS.items() if kind in kinds}, "known before" if informing else None)
     return canvas.figure()
@@ -80,14 +79,16 @@ def mcdag_figure(mcdag: "McDag") -> Figure:
 
 
 def _drawn(
-    symbols: Mapping[Any, Symbol], arcs: Sequence[Link], dashed: Iterable[Link] = (), turnable: Iterable[Link] = ()
+    symbols: Mapping[Key, Symbol],
+    arcs: Sequence[tuple[Key, Key]],
+    dashed: Collection[tuple[Key, Key]] = (),
+    turned: Collection[tuple[Key, Key]] = (),
 ) -> Canvas:
-    numbers: dict[Hashable, int] = {key: position for position, key in enumerate(symbols)}
+    numbers = {key: position for position, key in enumerate(symbols)}
     layout = lay_out(
-        np.array([symbol.size for symbol in symbols.values()]),
-        [symbol.look.norm for symbol in symbols.values()],
+        [(symbol.look.shape, *symbol.size) for symbol in symbols.values()],
         [(numbers[tail], numbers[head]) for tail, head in arcs],
-        [(numbers[tail], numbers[head]) for tail, head in turnable],
+        {(numbers[tail], numbers[head]) for tail, head in turned},
     )
     canvas = Canvas()
     for arc, curve in zip(arcs, layout.curves):
@@ -97,12 +98,18 @@ def _drawn(
     return canvas
 
 
-def _turnable(diagram: Diagram, arcs: Sequence[Link]) -> list[Link]:
-    """The arcs by which a root hangs on the rest, apart from leaves of its own: a test with its cost, say."""
+def _turned(diagram: Diagram, arcs: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The arcs that run against the flow, so that the tests of one cause stand opposite it.
+
+    A test is a root that hangs on the rest by one arc, apart from leaves of its own such as its cost. Two tests can
+    flank their cause, but the arc of a third would cross the cause's arcs.
+    """
     degrees = Counter(name for arc in arcs for name in arc)
     inner = [(tail, head) for tail, head in arcs if degrees[head] > 1 and not diagram[tail].parents]
     counts = Counter(tail for tail, _ in inner)
-    return [(tail, head) for tail, head in inner if counts[tail] == 1]
+    tests = [(tail, head) for tail, head in inner if counts[tail] == 1]
+    fans = Counter(cause for result in {head for _, head in tests} for cause in diagram[result].parents)
+    return [(tail, head) for tail, head in tests if any(fans[cause] > 2 for cause in diagram[head].parents)]
 
 
 def _cost_note(node: Node) -> list[str]:

@@ -1,6 +1,5 @@
 """The shapes that stand for nodes, each sized to hold its text."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,15 +10,15 @@ import numpy as np
 from uidjax.pictures.figures import BLUE, FONT_SIZE, GREEN, MUTED, ORANGE
 from uidjax.pictures.labels import width_of
 
-DIAMOND, ELLIPSE, BOX = 1.0, 2.0, math.inf
+DIAMOND, ELLIPSE, BOX = "diamond", "ellipse", "box"
 NOTE_SIZE = 8.0
 LEADING = 1.25
 RING = 3.0
 
 
 class Look(NamedTuple):
-    norm: float
-    """The norm whose unit ball is the outline."""
+    shape: str
+    """As Graphviz names it."""
     fill: str
     stroke: str
     is_double: bool = False
@@ -30,7 +29,7 @@ OBSERVABLE = CHANCE._replace(is_double=True)
 DECISION = Look(BOX, "#e2edf9", BLUE)
 UTILITY = Look(DIAMOND, "#e1f3e7", GREEN)
 NEUTRAL = Look(BOX, "#eceef1", MUTED)
-TABLE = UTILITY._replace(norm=BOX)
+TABLE = UTILITY._replace(shape=BOX)
 
 
 class TextLine(NamedTuple):
@@ -68,10 +67,11 @@ class Symbol:
     def size(self) -> np.ndarray:
         """The width and height of the smallest well-proportioned outline that holds the corners of every line."""
         width, height = block_size(self.lines)
-        if self.look.norm == BOX:
+        if self.look.shape == BOX:
             return np.array([max(width + 18, 40), max(height + 12, 30)])
         corners = np.array([[width_of(line.text, line.size) + 6, line.size + 4] for line in self.lines])
         corners[:, 1] += 2 * abs(middles(self.lines))
-        shape = np.array([width + 6, max(height + 4, 0.45 * width)])
-        size = shape * np.linalg.norm(corners / shape, self.look.norm, axis=1).max()
+        aspect = np.array([width + 6, max(height + 4, 0.45 * width)])
+        # A diamond is the unit ball of the 1-norm, and an ellipse that of the 2-norm.
+        size = aspect * np.linalg.norm(corners / aspect, 1 if self.look.shape == DIAMOND else 2, axis=1).max()
         return np.maximum(size, 36) + 2 * RING * self.look.is_double

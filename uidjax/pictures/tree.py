@@ -1,7 +1,8 @@
 """The drawing of a strategy: a tree that grows rightwards from the first thing to see or do."""
 
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,83 +10,76 @@ from matplotlib.figure import Figure
 from uidjax.errors import TooLargeError
 from uidjax.pictures.canvas import Canvas, notice
 from uidjax.pictures.labels import wrapped
-from uidjax.pictures.symbols import DECISION, OBSERVABLE, Symbol, TextLine, block_size, lines_of
+from uidjax.pictures.layout import lay_out_tree
+from uidjax.pictures.symbols import BOX, DECISION, OBSERVABLE, Symbol, TextLine, block_size, lines_of
 from uidjax.strategy.tree import Act, Tree
 
 MOST_NODES = 300
 NAME_WIDTH, ACTION_WIDTH, STATES_WIDTH = 14, 26, 18
-ROW_GAP, STUB, PADDING = 9.0, 10.0, 6.0
+PADDING, LIFT = 5.0, 2.0
 
 
-@dataclass
-class _Twig:
-    """A symbol, the states that lead to it and what follows. `top` and `bottom` are the reach of all that."""
+class _Twig(NamedTuple):
+    """A symbol, with the states that are written on the line into it."""
 
     symbol: Symbol
-    states: tuple[TextLine, ...] = ()
-    children: list[tuple[float, "_Twig"]] = field(default_factory=list)
-    """Each with how far it lies below this twig."""
-    top: float = 0.0
-    bottom: float = 0.0
+    states: tuple[TextLine, ...]
+    parent: int
+    depth: int
 
 
 def tree_figure(tree: Tree) -> Figure:
     """Ellipses say what to look at, and boxes what to do, from the top line down."""
     if tree is None:
         return notice("There is no decision to make.")
-    if (count := _count(tree)) > MOST_NODES:
+    twigs = list(_twigs(tree, count()))
+    if len(twigs) > MOST_NODES:
         raise TooLargeError(
-            f"The strategy is too large to draw: it has {count:,} nodes, and the limit is {MOST_NODES}."
+            f"The strategy is too large to draw: it has {len(twigs):,} nodes, and the limit is {MOST_NODES}."
         )
-    canvas = Canvas()
-    _paint(canvas, _measured(tree, ()), 0.0, 0.0)
-    canvas.key({"see": OBSERVABLE, "do": DECISION} if count > 1 else {"do": DECISION})
+    # Each twig is one box to Graphviz, so its states stay with it. The boxes of a depth are equally wide, which lets
+    # the branches bend in a gap where there is no text.
+    widths = np.zeros((len(twigs), 2))
+    for symbol, states, _, depth in twigs:
+        widths[depth] = np.maximum(widths[depth], (block_size(states)[0] + 2 * PADDING * bool(states), symbol.size[0]))
+    centres = lay_out_tree(
+        [(BOX, widths[t.depth].sum(), max(t.symbol.size[1], 2 * (block_size(t.states)[1] + LIFT))) for t in twigs],
+        [(twig.parent, number) for number, twig in enumerate(twigs) if twig.depth],
+    )
+    canvas, exits = Canvas(), []
+    for (symbol, states, parent, depth), (x, y) in zip(twigs, centres):
+        left, right = x + widths[depth].sum() * np.array([-0.5, 0.5])
+        entry = left + widths[depth, 0]
+        canvas.symbol(symbol, (entry + symbol.size[0] / 2, y))
+        canvas.text(states, (left + PADDING, y - LIFT - block_size(states)[1] / 2), "left")
+        exits.append([(entry + symbol.size[0], y), (right, y)])
+        if depth:
+            canvas.line([*exits[parent], (left, y), (entry, y)])
+    canvas.key({"see": OBSERVABLE, "do": DECISION} if len(twigs) > 1 else {"do": DECISION})
     return canvas.figure()
 
 
-def _opened(tree: Tree) -> tuple[list[Act], list[tuple[tuple[str, ...], Tree]]]:
-    """The run of decisions that a tree begins with, if any, and the subtrees that follow its first symbol."""
-    acts = []
+def _twigs(
+    tree: Tree, numbers: Iterator[int], states: tuple[str, ...] = (), parent: int = 0, depth: int = 0
+) -> Iterator[_Twig]:
+    """Parents come first, and a run of decisions is one twig. `strategy_tree` limits the depth of the recursion."""
+    number = next(numbers)
+    actions: list[TextLine] = []
+    cases: list[tuple[tuple[str, ...], Tree]]
     while isinstance(tree, Act):
-        acts.append(tree)
+        actions += _action_lines(tree)
         tree = tree.then
-    return acts, [] if tree is None else [((), tree)] if acts else list(tree.cases)
-
-
-# These functions recurse, but `strategy_tree` limits the depth.
-def _count(tree: Tree) -> int:
-    return 1 + sum(_count(subtree) for _, subtree in _opened(tree)[1])
-
-
-def _measured(tree: Tree, states: tuple[str, ...]) -> _Twig:
-    acts, cases = _opened(tree)
-    if tree is None or isinstance(tree, Act):
-        symbol = Symbol(DECISION, tuple(line for act in acts for line in _action_lines(act)))
+    if actions or tree is None:
+        symbol, cases = Symbol(DECISION, tuple(actions)), [] if tree is None else [((), tree)]
     else:
-        symbol = Symbol(OBSERVABLE, lines_of(wrapped(tree.variable, NAME_WIDTH)))
-    twig = _Twig(symbol, lines_of([], wrapped(" or ".join(states), STATES_WIDTH, most_lines=12) if states else []))
-    twig.top, twig.bottom = -max(symbol.size[1] / 2, block_size(twig.states)[1] + 2), symbol.size[1] / 2
-    if children := [_measured(subtree, group) for group, subtree in cases]:
-        steps = [above.bottom + ROW_GAP - below.top for above, below in pairwise(children)]
-        levels = np.cumsum([0.0, *steps]) - sum(steps) / 2
-        twig.children = list(zip(levels, children))
-        twig.top = min(twig.top, levels[0] + children[0].top)
-        twig.bottom = max(twig.bottom, levels[-1] + children[-1].bottom)
-    return twig
+        symbol, cases = Symbol(OBSERVABLE, lines_of(wrapped(tree.variable, NAME_WIDTH))), list(tree.cases)
+    label = wrapped(" or ".join(states), STATES_WIDTH, most_lines=12) if states else []
+    yield _Twig(symbol, lines_of([], label), parent, depth)
+    for group, subtree in cases:
+        yield from _twigs(subtree, numbers, group, number, depth + 1)
 
 
 def _action_lines(act: Act) -> tuple[TextLine, ...]:
     ties = [*act.options[1:], *(f"{other} first" for other in act.instead)]
     note = wrapped(f"as good: {', '.join(ties)}", ACTION_WIDTH, most_lines=2) if ties else []
     return lines_of(wrapped(f"{act.decision} = {act.options[0]}", ACTION_WIDTH, most_lines=12), note)
-
-
-def _paint(canvas: Canvas, twig: _Twig, left: float, y: float) -> None:
-    right = left + twig.symbol.size[0]
-    canvas.symbol(twig.symbol, ((left + right) / 2, y))
-    fork = right + STUB
-    end = fork + max((block_size(child.states)[0] for _, child in twig.children), default=0) + 2 * PADDING
-    for below, child in twig.children:
-        canvas.line([(right, y), (fork, y), (fork, y + below), (end, y + below)])
-        canvas.text(child.states, (fork + PADDING, y + below - 2 - block_size(child.states)[1] / 2), "left")
-        _paint(canvas, child, end, y + below)
