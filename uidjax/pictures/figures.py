@@ -76,7 +76,7 @@ class Picture(Figure):
 @contextmanager
 def styled() -> Iterator[None]:
     """Our style in place of the user's, who gets theirs back afterwards. It also serves as a decorator."""
-    with matplotlib.style.context(["default", _STYLE]):  # type: ignore[list-item]
+    with LOCK, matplotlib.style.context(["default", _STYLE]):  # type: ignore[list-item]
         yield
 
 
@@ -102,15 +102,15 @@ def _rendered(figure: Figure, extension: str) -> bytes:
     width, height = figure.get_size_inches()
     dpi = min(DOTS_PER_INCH, (MOST_PIXELS / (width * height)) ** 0.5, LONGEST_SIDE / max(width, height))
     stream = io.BytesIO()
-    with styled(), warnings.catch_warnings(record=True, action="always") as caught:
-        figure.savefig(stream, format=extension[1:], dpi=dpi, metadata=METADATA[extension])
-    others = [each for each in caught if not _MISSING_LETTER.match(str(each.message))]
-    for each in others:
-        warnings.warn(each.message, stacklevel=3)
+    # Our own warnings are given under the lock too, or another thread's drawing could catch them.
+    with styled():
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            figure.savefig(stream, format=extension[1:], dpi=dpi, metadata=METADATA[extension])
+        others = [each for each in caught if not _MISSING_LETTER.match(str(each.message))]
+        for each in others:
+            warnings.warn(each.message, stacklevel=3)
+        # In SVG the viewer's fonts draw the letters, so it does not matter which ones Matplotlib's lack.
+        if len(others) < len(caught) and extension != ".svg":
+            warnings.warn("Some letters are not in Matplotlib's fonts. Save as .svg to keep them.", stacklevel=3)
     content = stream.getvalue()
-    if extension == ".svg":
-        # The viewer's fonts draw the letters, so it does not matter which ones Matplotlib's lack.
-        return content[content.index(b"<svg") :]
-    if len(others) < len(caught):
-        warnings.warn("Some letters are not in Matplotlib's fonts. Save as .svg to keep them.", stacklevel=3)
-    return content
+    return content[content.index(b"<svg") :] if extension == ".svg" else content

@@ -9,6 +9,7 @@ from unicodedata import east_asian_width
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from uidjax.pictures.figures import styled
 from uidjax.strategy.text import plain
 
 # After a space or a joining mark, and before the capital of a new word.
@@ -45,7 +46,7 @@ def _advance(letter: str) -> float:
     """The width of a letter as a share of the font's size."""
     if east_asian_width(letter) in "WF":
         return 1.1
-    font = FontProperties(family=["DejaVu Sans"], size=100)
-    with warnings.catch_warnings(action="ignore"):
+    with styled(), warnings.catch_warnings(action="ignore"):
+        font = FontProperties(family=["DejaVu Sans"], size=100)
         between, bars = (text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{letter}|", "||"))
     return (between - bars) / 100
