@@ -142,7 +142,7 @@ def test_the_extension_gives_the_format(tmp_path, name, start):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("a.jpg", ".svg, .png, .pdf"), ("a", ".svg"), ("no/a.png", "Check the path")]
+    ("name", "words"), [("a.jpg", ".svg, .png, .pdf"), ("a", ".svg"), ("no/a.png", "a.png: No such file")]
 )
 def test_a_bad_path_is_named_and_nothing_is_written(tmp_path, name, words):
     with pytest.raises(ModelError, match=words):
