@@ -86,7 +86,7 @@ def _drawn(
 ) -> Canvas:
     numbers = {key: position for position, key in enumerate(symbols)}
     layout = lay_out(
-        [(symbol.look.shape, *symbol.size) for symbol in symbols.values()],
+        [(symbol.look.shape, symbol.size[0], symbol.size[1]) for symbol in symbols.values()],
         [(numbers[tail], numbers[head]) for tail, head in arcs],
         {(numbers[tail], numbers[head]) for tail, head in turned},
     )

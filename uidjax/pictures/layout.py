@@ -34,8 +34,9 @@ class Arrangement(NamedTuple):
 
 def lay_out(outlines: Sequence[Outline], arcs: Sequence[Arc], turned: Collection[Arc] = ()) -> Arrangement:
     """Arcs run rightwards or downwards, whichever suits a page. Those in `turned` run against the flow."""
+    flow = [(*arc[::-1], {"dir": "back"}) if arc in turned else (*arc, {"dir": "forward"}) for arc in arcs]
     # The first phase only assigns layers, and is quick however tangled the graph is.
-    with _dot(outlines, arcs, turned, (NODE_GAP, LEAST_LAYER_GAP), phase=1) as (nodes, _):
+    with _dot(outlines, flow, (NODE_GAP, LEAST_LAYER_GAP), phase=1) as (nodes, _):
         layers = [int(node.attr["rank"]) for node in nodes]
     waypoints = sum(abs(layers[head] - layers[tail]) - 1 for tail, head in arcs)
     if waypoints > MOST_WAYPOINTS:
@@ -48,7 +49,7 @@ def lay_out(outlines: Sequence[Outline], arcs: Sequence[Arc], turned: Collection
     gap = np.clip(8 * (len(arcs) + waypoints) / (max(layers) + 1), LEAST_LAYER_GAP, MOST_LAYER_GAP)
 
     def towards(direction: str) -> Arrangement:
-        with _dot(outlines, arcs, turned, (NODE_GAP, gap), rankdir=direction, **effort) as (nodes, edges):
+        with _dot(outlines, flow, (NODE_GAP, gap), rankdir=direction, **effort) as (nodes, edges):
             centres, curves = _centres(nodes), [_curve(edge.attr["pos"]) for edge in edges]
         halves = np.array([outline[1:] for outline in outlines]) / 2
         return Arrangement(centres, curves, np.ptp(np.vstack([centres - halves, centres + halves, *curves]), axis=0))
@@ -59,21 +60,20 @@ def lay_out(outlines: Sequence[Outline], arcs: Sequence[Arc], turned: Collection
 
 def lay_out_tree(outlines: Sequence[Outline], arcs: Sequence[Arc]) -> np.ndarray:
     """The centres in a tree that grows rightwards, with each node's children from the top down in the arcs' order."""
-    with _dot(outlines, arcs, (), TREE_GAPS, rankdir="LR", ordering="out", splines="none") as (nodes, _):
+    children = Counter(parent for parent, _ in arcs)
+    # A heavy arc is kept straight, which suits an only child.
+    flow = [(parent, child, {"weight": 4 if children[parent] == 1 else 1}) for parent, child in arcs]
+    with _dot(outlines, flow, TREE_GAPS, rankdir="LR", ordering="out", splines="none") as (nodes, _):
         return _centres(nodes)
 
 
 @contextmanager
 def _dot(
-    outlines: Sequence[Outline],
-    arcs: Sequence[Arc],
-    turned: Collection[Arc],
-    gaps: tuple[float, float],
-    **options: object,
+    outlines: Sequence[Outline], flow: Sequence[tuple[int, int, dict]], gaps: tuple[float, float], **options: object
 ) -> Iterator[tuple[list[Any], list[Any]]]:
     """Graphviz's nodes and edges after a layout. They are freed when the block ends.
 
-    `gaps` are those within a layer and between layers.
+    `flow` has each edge's ends and attributes, and `gaps` are those within a layer and between layers.
     """
     from pygraphviz import AGraph
 
@@ -83,14 +83,10 @@ def _dot(
         graph.edge_attr.update(arrowsize=0.6)
         for number, (shape, width, height) in enumerate(outlines):
             graph.add_node(number, shape=shape, width=width / POINTS_PER_INCH, height=height / POINTS_PER_INCH)
-        flow = [arc[::-1] if arc in turned else arc for arc in arcs]
-        leaving = Counter(tail for tail, _ in flow)
-        for arc, ends in zip(arcs, flow):
-            # A heavy arc is kept straight, which suits a node's only way on.
-            weight = 4 if leaving[ends[0]] == 1 else 1
-            graph.add_edge(*ends, dir="back" if arc in turned else "forward", weight=weight)
+        for tail, head, attributes in flow:
+            graph.add_edge(tail, head, **attributes)
         graph.layout("dot")
-        yield graph.nodes(), [graph.get_edge(*ends) for ends in flow]
+        yield graph.nodes(), [graph.get_edge(tail, head) for tail, head, _ in flow]
 
 
 def _centres(nodes: Sequence[Any]) -> np.ndarray:

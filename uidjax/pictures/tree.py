@@ -50,8 +50,8 @@ def tree_figure(tree: Tree) -> Figure:
     for (symbol, states, parent, depth), (x, y) in zip(twigs, centres):
         left, right = x + widths[depth].sum() * np.array([-0.5, 0.5])
         entry = left + widths[depth, 0]
-        canvas.symbol(symbol, (entry + symbol.size[0] / 2, y))
         canvas.text(states, (left + PADDING, y - LIFT - block_size(states)[1] / 2), "left")
+        canvas.symbol(symbol, (entry + symbol.size[0] / 2, y))
         exits.append([(entry + symbol.size[0], y), (right, y)])
         if depth:
             canvas.line([*exits[parent], (left, y), (entry, y)])
