@@ -13,9 +13,13 @@ import uidjax
 from benchmarks.measure import Measurement, describe_machine, markdown_table, measure, restart_clock
 from benchmarks.models import folder_models
 from uidjax import solving
-from uidjax.engine.runner import Runner
 from uidjax.forecasting import forecast_of
+from uidjax.jobs import Job
+from uidjax.lowering import lower
+from uidjax.options import Options
 from uidjax.plan.cost import peak_entries
+from uidjax.plan.elimination import Elimination
+from uidjax.planning import plan_meu
 from uidjax.units import format_bytes
 
 LARGE = 256 * 2**20
@@ -25,14 +29,16 @@ HEADER = ["model", "limit", "MEU", "method", "engine", "predicted s", "run s", "
 def solve(path: str, memory: str | int | None) -> dict[str, Any]:
     diagram = uidjax.load(path)
     restart_clock()
-    job = solving.job_for(Runner(memory=memory), diagram)
+    options = Options(memory=memory)
+    elimination, job = plan_meu((model := lower(diagram, options)).diagram, options)
+    job.check()
     planned = time.perf_counter()
-    solution = solving.finish(job, None, planned)
-    return {"meu": solution.meu, "run": solution.seconds} | ({} if job.schedule is None else _forecast(job))
+    solution = solving.run_solution(model, elimination, job, planned)
+    return {"meu": solution.meu, "run": solution.seconds} | ({} if job.is_small else _forecast(elimination, job))
 
 
-def _forecast(job: solving.Job) -> dict[str, Any]:
-    forecast = forecast_of(job)
+def _forecast(elimination: Elimination, job: Job) -> dict[str, Any]:
+    forecast = forecast_of(elimination, job)
     fields = {name: getattr(forecast, name) for name in ("method", "engine", "predicted_seconds", "peak_bytes")}
     return fields | {"untiled_bytes": 8 * peak_entries(job.plan)}
 

@@ -18,13 +18,14 @@ from typing import Any
 
 from benchmarks.measure import add_jobs_option, describe_machine, markdown_table, measure, side_by_side
 from benchmarks.models import Model, folder_models, generated_models
-from uidjax import formats
-from uidjax.bounds.mcdag import junction_tree_width, mcdag_of, upper_bounds
-from uidjax.bounds.mcdag.problem import Problem
-from uidjax.engine.runner import Runner
+from uidjax import Diagram, formats, mcdag_bound
+from uidjax.bounds.mcdag import junction_tree_width, mcdag_of
+from uidjax.bounds.schedule.deadline import Clock, Deadline
+from uidjax.bounds.schedule.minibuckets import FittedBuckets
+from uidjax.lowering import lower
 from uidjax.model.network import network_of, tables_of
+from uidjax.options import Options
 from uidjax.plan.sdag import sdag_of
-from uidjax.solving import prepared
 
 TARGET_IBOUND, TARGET_SECONDS = 10, 5
 PUBLISHED = {
@@ -47,24 +48,29 @@ def setting(ibound: int, matching: bool) -> str:
 
 def untuned(path: str, ibounds: Sequence[int]) -> Row:
     """Always the diagram's own MCDAG, however long its plan."""
-    diagram, bounds, seconds = prepared(formats.read(path)), {}, {}
+    diagram, bounds, seconds = lower(formats.read(path), Options()).diagram, {}, {}
     for ibound in sorted(ibounds, key=lambda ibound: ibound != TARGET_IBOUND):
         for matching in (True, False):
             name, started = setting(ibound, matching), time.perf_counter()
-            network, tables = network_of(diagram), tables_of(diagram)
-            bounds[name] = Problem(network, tables, ibound=ibound, runner=Runner(), matching=matching).value
+            bounds[name] = own_buckets(diagram, ibound, matching).value
             seconds[name] = time.perf_counter() - started
     widths = [junction_tree_width(network_of(diagram), sdag_of(diagram)), mcdag_of(diagram).width]
     return {"bounds": bounds, "seconds": seconds, "widths": widths}
 
 
 def tuned(path: str, seconds: float, may_relax: bool) -> float:
-    diagram = prepared(formats.read(path))
-    deadline = time.monotonic() + seconds
+    diagram = lower(formats.read(path), Options()).diagram
     if may_relax:
-        return min(upper_bounds(diagram, ibound=TARGET_IBOUND, runner=Runner(), deadline=deadline))
-    problem = Problem(network_of(diagram), tables_of(diagram), ibound=TARGET_IBOUND, runner=Runner())
-    return min([problem.value, *problem.tuned(deadline)])
+        return mcdag_bound(diagram, ibound=TARGET_IBOUND, time=seconds)
+    deadline = Deadline(Clock(), seconds)
+    deadline.clock.load_jax()
+    buckets = own_buckets(diagram, TARGET_IBOUND)
+    return min([buckets.value, *buckets.tune(deadline)])
+
+
+def own_buckets(diagram: Diagram, ibound: int, matching: bool = True) -> FittedBuckets:
+    options, never = Options(ibound=ibound, matching=matching), Deadline(Clock(), math.inf)
+    return FittedBuckets(network_of(diagram), tables_of(diagram), options, never)
 
 
 def run_model(options: argparse.Namespace, model: Model) -> Row:

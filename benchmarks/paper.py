@@ -14,15 +14,15 @@ from benchmarks.figures import save_figure
 from benchmarks.measure import describe_machine, markdown_table
 from uidjax import examples
 from uidjax.engine.executor import evaluate
-from uidjax.engine.runner import Runner
 from uidjax.generate import PRESETS, generate
-from uidjax.options import Caching
+from uidjax.jobs import Job
+from uidjax.options import Caching, Options
 from uidjax.plan.caching import Allocation
 from uidjax.plan.conditioning import Conditioning
 from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.rates import NUMPY
 from uidjax.plan.steps import Plan
-from uidjax.solving import Job, job_for
+from uidjax.planning import plan_meu
 
 TestSets = dict[str, list[Job]]
 CACHINGS: tuple[Caching, ...] = ("naive", "greedy")
@@ -33,7 +33,7 @@ def make_test_sets(seeds: int) -> TestSets:
         preset: [generate(preset, seed=seed) for seed in range(seeds)] for preset in PRESETS
     }
     diagrams |= {"PigsLegs4": [examples.pigs_legs(4)], "TT33": [examples.tests_and_treatments(3, 3)]}
-    return {name: [job_for(Runner(), diagram) for diagram in group] for name, group in diagrams.items()}
+    return {name: [plan_meu(diagram, Options())[1] for diagram in group] for name, group in diagrams.items()}
 
 
 def with_cache(job: Job, caching: Caching, room: int) -> Plan:

@@ -17,7 +17,9 @@ from pathlib import Path
 import uidjax
 from benchmarks.measure import describe_machine, markdown_table, measure
 from uidjax import solving
-from uidjax.engine.runner import Runner
+from uidjax.lowering import lower
+from uidjax.options import Options
+from uidjax.planning import plan_meu
 
 MODELS = ["maintenance-1500", "maintenance-15000", "100 x used-car", "1000 x used-car"]
 MODELS += ["n-tests-7", "n-tests-10", "n-tests-12"]
@@ -47,9 +49,11 @@ def model(name: str) -> uidjax.Diagram:
 def phases(name: str) -> dict[str, float]:
     diagram = model(name)
     started = time.perf_counter()
-    job = solving.job_for(Runner(), diagram)
+    options = Options()
+    elimination, job = plan_meu((lowered := lower(diagram, options)).diagram, options)
+    job.check()
     planning = time.perf_counter() - started
-    solution = solving.finish(job, None, started)
+    solution = solving.run_solution(lowered, elimination, job, started)
     str(solution.strategy)
     printing = time.perf_counter() - started - solution.seconds
     return {"nodes": len(diagram.nodes), "plan": planning, "solve": solution.seconds, "strategy": printing}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,11 +17,11 @@ from tests.diagrams import random_diagram
 from tests.test_solving import layered
 from uidjax import examples, machine
 from uidjax.engine.executor import evaluate
-from uidjax.engine.runner import Runner
+from uidjax.options import Options
 from uidjax.plan.conditioning import Conditioning
 from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.steps import LOOP
-from uidjax.solving import job_for
+from uidjax.planning import plan_meu
 from uidjax.units import parse_bytes
 
 
@@ -58,15 +59,35 @@ def test_neither_limit_nor_block_size_nor_caching_changes_the_answer(seed, block
 @pytest.mark.parametrize("seed", range(30))
 @pytest.mark.parametrize("share", [0, 0.5, 1])
 def test_predicted_lookups_are_the_counted_ones_when_each_cache_is_full_or_empty(seed, share):
-    job = job_for(Runner(), random_diagram(seed))
+    job = plan_meu(random_diagram(seed), Options())[1]
     cacheable = set(job.plan.steps[: int(share * len(job.plan.steps))])
     plan = Conditioning(job.plan, 1 + seed % 4, cacheable).plan
     assert counted_lookups(plan, job.tables) == work_of(plan).lookups
-    assert share < 1 or work_of(plan).lookups <= work_of(job.plan).lookups
+
+
+def test_full_caches_repeat_no_work_where_no_cache_repeats_some():
+    repeating = 0
+    for seed in range(30):
+        plan = plan_meu(random_diagram(seed), Options())[1].plan
+        full, bare = (work_of(Conditioning(plan, 1 + seed % 4, kept).plan).lookups for kept in (set(plan.steps), ()))
+        assert full <= work_of(plan).lookups
+        repeating += bare > work_of(plan).lookups
+    assert repeating >= 15
+
+
+@pytest.mark.parametrize("states", [512, 513, 700, 1500])
+def test_a_variable_with_many_states_is_not_cut_into_tiny_blocks(states):
+    names, table = [str(state) for state in range(states)], np.eye(states)
+    nodes = [uidjax.chance("X", names, table.mean(axis=0)), uidjax.observable("Y", names, table, parents=["X"])]
+    nodes += [uidjax.decision("D", names), uidjax.utility("U", table, parents=["X", "D"])]
+    job = plan_meu(uidjax.Diagram(nodes), Options())[1]
+    assert job.schedule.work.traffic <= 2 * work_of(job.plan).traffic
+    assert job.schedule.work.calls < 10 * states
+    assert job.run()[0] == close(1)
 
 
 def test_blocks_of_one_entry_and_no_cache_need_only_linear_space():
-    plans = [job_for(Runner(), examples.pigs_legs(periods)).plan for periods in (2, 4)]
+    plans = [plan_meu(examples.pigs_legs(periods), Options())[1].plan for periods in (2, 4)]
     small, large = (peak_entries(Conditioning(plan, 1).plan) for plan in plans)
     assert large < 3 * small
     assert peak_entries(plans[1]) > 100 * peak_entries(plans[0])
@@ -74,7 +95,7 @@ def test_blocks_of_one_entry_and_no_cache_need_only_linear_space():
 
 def test_a_cache_that_can_never_be_hit_gets_nothing():
     # In pigs' legs the whole past is the context of every value, so no history is met twice.
-    job = job_for(Runner(), examples.pigs_legs(2))
+    job = plan_meu(examples.pigs_legs(2), Options())[1]
     cached = Conditioning(job.plan, 1, set(job.plan.steps)).plan.full_caches
     widest = max(job.plan.steps, key=lambda step: step.size)
     assert cached
@@ -92,7 +113,7 @@ def test_caches_save_lookups_and_greedy_ones_save_most():
     diagram, lookups = examples.n_tests(3), {}
     memory = least_memory(diagram, method="sc", block_size=1) + 600
     for caching in ("none", "naive", "greedy"):
-        job = job_for(Runner(method="sc", block_size=1, caching=caching, memory=memory), diagram)
+        job = plan_meu(diagram, Options(method="sc", block_size=1, caching=caching, memory=memory))[1]
         lookups[caching] = counted_lookups(job.schedule.plan, job.tables)
     assert lookups["greedy"] < lookups["naive"] < lookups["none"]
 
@@ -101,14 +122,15 @@ def test_caches_save_lookups_and_greedy_ones_save_most():
     ("diagram", "megabytes"), [(examples.pigs_legs(5), 2), (examples.pigs_legs(5), 40), (layered(3, 70, 12), 4)]
 )
 def test_the_tables_alive_at_once_stay_within_the_limit(diagram, megabytes):
-    job = job_for(Runner(memory=f"{megabytes}MB", engine="numpy"), diagram)
-    unlimited = job.runner.run(job.plan, job.tables, job.schedule)[0]
+    job = plan_meu(diagram, Options(memory=f"{megabytes}MB", engine="numpy"))[1]
+    # Scheduling and translating are no tables, and only the first run does them.
+    job.run()
     tracemalloc.start()
-    value = job.runner.run(job.plan, job.tables, job.schedule)[0]
+    value = job.run()[0]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak <= megabytes * 2**20 < 8 * peak_entries(job.plan)
-    assert value == close(unlimited) == close(uidjax.solve(diagram).meu)
+    assert value == close(evaluate(job.plan, job.tables)[0])
 
 
 def test_auto_eliminates_when_that_fits_and_otherwise_conditions():
@@ -132,9 +154,9 @@ def test_progress_rises_to_one():
 @pytest.mark.parametrize("seed", range(3))
 def test_loops_run_wholly_on_jax(seed):
     diagram = random_diagram(seed)
-    job = job_for(Runner(method="sc", block_size=4, caching="none", engine="jax"), diagram)
+    job = plan_meu(diagram, Options(method="sc", block_size=4, caching="none", engine="jax"))[1]
     assert any(step.op is LOOP for step in job.schedule.compiled)
-    assert job.runner.run(job.plan, job.tables, job.schedule)[0] == close(reference.meu(diagram))
+    assert job.run()[0] == close(reference.meu(diagram))
 
 
 def test_the_default_limit_respects_a_container(tmp_path):

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 
@@ -10,8 +11,8 @@ from benchmarks import plain_numpy
 from tests import reference
 from tests.diagrams import random_diagram
 from uidjax import Diagram, chance, decision, examples, observable, utility
-from uidjax.engine.runner import Runner
-from uidjax.solving import job_for
+from uidjax.options import Options
+from uidjax.planning import plan_meu
 
 YES_NO = ["yes", "no"]
 
@@ -106,21 +107,29 @@ def markov_rewards(stages, watched):
 def test_the_planning_of_a_long_chain_grows_in_step_with_its_length(watched):
     diagram, total = markov_rewards(1200, watched)
     assert uidjax.solve(diagram).meu == close(total)
-    assert job_for(Runner(), diagram).plan.steps[-1].number < 12 * 1200
+    assert plan_meu(diagram, Options())[1].plan.steps[-1].number < 12 * 1200
 
 
 def test_branches_share_their_steps():
     # 5,040 orders, but only 7 * 2^6 ways to take one more test.
-    assert len(job_for(Runner(), examples.n_tests(7)).plan.steps) < 5 * 7 * 2**6
+    assert len(plan_meu(examples.n_tests(7), Options())[1].plan.steps) < 5 * 7 * 2**6
 
 
 def test_a_test_and_its_result_share_one_axis():
-    assert max(step.size for step in job_for(Runner(), examples.n_tests(6)).plan.steps) <= 4 * 3**6
+    assert max(step.size for step in plan_meu(examples.n_tests(6), Options())[1].plan.steps) <= 4 * 3**6
+
+
+def test_a_hopeless_model_is_refused_before_it_is_planned_and_insisting_is_no_advice(monkeypatch):
+    monkeypatch.setattr("uidjax.plan.contraction.Contractor._by_buckets", None)
+    for max_seconds in (60, None):
+        with pytest.raises(uidjax.TooLargeError, match=r"a table of 10\^\d+ entries, which would take too long.$"):
+            uidjax.solve(examples.pigs_legs(1000), max_seconds=max_seconds)
 
 
 def test_a_model_that_is_far_too_large_is_refused_with_its_needs():
-    with pytest.raises(uidjax.TooLargeError, match=r"would take about .* (years|days) and .*B of memory"):
-        uidjax.solve(examples.pigs_legs(12))
+    assert re.fullmatch(
+        r".* would take about .* years and .*B of memory.", uidjax.forecast(examples.pigs_legs(12)).refusal
+    )
     with pytest.raises(uidjax.TooLargeError, match=r"Elimination needs [\d.]+MB of memory, and the limit is 1MB"):
         uidjax.solve(examples.pigs_legs(5), method="ve", memory="1MB")
 

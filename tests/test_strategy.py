@@ -7,6 +7,7 @@ import uidjax
 from tests import reference
 from tests.diagrams import random_diagram
 from uidjax import Diagram, chance, decision, examples, observable, utility
+from uidjax.jobs import Job
 from uidjax.strategy import exact
 from uidjax.strategy.tree import Act
 
@@ -89,11 +90,8 @@ def test_questions_are_answered_one_at_a_time_within_the_memory_limit(seed, monk
 
 def test_the_first_decision_comes_with_the_meu(monkeypatch):
     solution = uidjax.solve(examples.pigs_legs(3), memory="100KB")
-    sizes, run = [], uidjax.engine.runner.Runner.run
-    monkeypatch.setattr(
-        "uidjax.engine.runner.Runner.run",
-        lambda self, plan, *rest: sizes.append(len(plan.steps)) or run(self, plan, *rest),
-    )
+    sizes, run = [], Job.run
+    monkeypatch.setattr(Job, "run", lambda job: sizes.append(len(job.plan.steps)) or run(job))
     assert solution.strategy.next({"Gait1": "even"}).decision == "Test1"
     assert max(sizes) < 10 < uidjax.forecast(examples.pigs_legs(3)).steps / 3
 

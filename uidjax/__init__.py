@@ -5,7 +5,7 @@ import importlib
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from uidjax import analysis
-    from uidjax.bounds import Bounds, bound
+    from uidjax.bounds import Bounds, bound, mcdag_bound
     from uidjax.bounds.mcdag import mcdag_of
     from uidjax.compiling import compile
     from uidjax.errors import ModelError, TooLargeError, UidjaxError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from uidjax.plan.sdag import sdag_of
     from uidjax.solving import Solution, solve
     from uidjax.strategy import Move, Strategy
+    from uidjax.strategy.attaching import load_strategy
 
 __version__ = "0.1.0"
 
@@ -35,8 +36,9 @@ _CORE = {
 """What nearly every program needs. It is imported together, with the first name that is used."""
 _FEATURES = {
     "strategy": ["Move", "Strategy"],
+    "strategy.attaching": ["load_strategy"],
     "forecasting": ["Forecast", "forecast"],
-    "bounds": ["Bounds", "bound"],
+    "bounds": ["Bounds", "bound", "mcdag_bound"],
     "bounds.mcdag": ["mcdag_of"],
     "compiling": ["compile"],
     "pictures": ["draw"],

@@ -1,16 +1,18 @@
 """The price of exact solving, worked out before any table is allocated."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from uidjax import jobs
-from uidjax.engine.runner import Runner
 from uidjax.errors import TooLargeError
+from uidjax.jobs import Job, refuse_long_plan
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
+from uidjax.options import Options
 from uidjax.plan import rates
-from uidjax.plan.steps import INPUT, Plan, Step
-from uidjax.solving import Job, job_for
+from uidjax.plan.elimination import Elimination
+from uidjax.plan.steps import INPUT, Step
+from uidjax.planning import plan_meu
 
 
 @dataclass(frozen=True)
@@ -44,51 +46,56 @@ class Forecast:
     """Why `solve` would refuse, if it would."""
 
 
-def forecast(diagram: Diagram, *, evidence: Mapping[str, str] | None = None, **options: Any) -> Forecast:
+def forecast(diagram: Diagram, *, evidence: Evidence = None, **options: Any) -> Forecast:
     """The memory, work and time that `uidjax.solve` needs, whose options it takes.
 
     >>> from uidjax.examples import used_car
     >>> forecast(used_car(), memory="1MB").paths
     2
     """
-    return forecast_of(job_for(Runner(**options), diagram, evidence))
+    return forecast_of(*plan_for_forecast(diagram, Options(**options), evidence))
 
 
-def forecast_of(job: Job) -> Forecast:
-    return _described(job, jobs.Job(job.plan, job.tables, job.runner))
+def plan_for_forecast(diagram: Diagram, options: Options, evidence: Evidence = None) -> tuple[Elimination, Job]:
+    """The plan of `solve`, made to the end even if it is hopeless."""
+    return plan_meu(
+        lower(diagram, options, evidence).diagram, options, lambda _, steps: refuse_long_plan(options, steps)
+    )
 
 
-def trade_off(job: Job) -> list[Forecast]:
+def trade_off(elimination: Elimination, job: Job) -> list[Forecast]:
     """Forecasts for ever smaller limits, from what elimination needs down to the least that is practical."""
-    unlimited = jobs.Job(job.plan, job.tables, job.runner.replace(method="auto", memory=2**80))
-    forecasts, resident = [_described(job, unlimited)], unlimited.table_bytes
-    while forecasts[-1].refusal is None and (spare := (forecasts[-1].peak_bytes - resident) // 2):
+
+    def within(memory: int) -> Forecast:
+        return forecast_of(elimination, Job(job.plan, job.tables, job.options.replace(method="auto", memory=memory)))
+
+    forecasts = [within(2**80)]
+    while forecasts[-1].refusal is None and (spare := (forecasts[-1].peak_bytes - job.table_bytes) // 2):
         try:
-            options = unlimited.options.replace(memory=resident + spare)
-            forecasts.append(_described(job, jobs.Job(job.plan, job.tables, options)))
+            forecasts.append(within(job.table_bytes + spare))
         except TooLargeError:
             break
     return forecasts
 
 
-def _described(job: Job, run: jobs.Job) -> Forecast:
-    schedule = run.schedule
+def forecast_of(elimination: Elimination, job: Job) -> Forecast:
+    schedule = job.schedule
     return Forecast(
         method=schedule.method,
         engine=("gpu" if schedule.target.xla is rates.XLA_GPU else "cpu") if schedule.compiled else "numpy",
-        peak_bytes=run.peak_bytes,
-        limit_bytes=run.limit,
+        peak_bytes=job.peak_bytes,
+        limit_bytes=job.limit,
         lookups=schedule.work.lookups,
         predicted_seconds=schedule.seconds,
         steps=schedule.work.steps,
-        paths=job.elimination.sdag.path_count,
-        caches=tuple(_caches(job, schedule.plan)) if schedule.method == "sc" else (),
-        refusal=run.refusal,
+        paths=elimination.sdag.path_count,
+        caches=tuple(_caches(elimination, job)) if schedule.method == "sc" else (),
+        refusal=job.refusal,
     )
 
 
-def _caches(job: Job, conditioned: Plan) -> Iterator[Cache]:
-    network = job.elimination.network
+def _caches(elimination: Elimination, job: Job) -> Iterator[Cache]:
+    network, conditioned = elimination.network, job.schedule.plan
     rewards, values = set(network.rewards), set[Step]()
     for step in job.plan.steps:
         if step.detail.key in rewards if step.op is INPUT else not values.isdisjoint(step.operands):

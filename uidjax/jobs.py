@@ -186,6 +186,10 @@ def refuse_hopeless(options: Options, entries: int, steps: int) -> None:
         raise TooLargeError(
             f"An exact answer needs a table of 10^{math.log10(entries):.0f} entries, which would take too long."
         )
+    refuse_long_plan(options, steps)
+
+
+def refuse_long_plan(options: Options, steps: int) -> None:
     if (excess := steps * BYTES_PER_STEP - PLAN_ALLOWANCE) > 0 and excess > options.memory_limit():
         raise TooLargeError(
             f"The plan for an exact answer has over {steps:,} steps, which do not fit in "

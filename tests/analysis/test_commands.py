@@ -65,7 +65,7 @@ def test_policies_and_strategies_are_read_from_files(tmp_path):
     policy.write_text("{")
     refused = run("evaluate", "oil-wildcatter", "--policy", policy)
     assert refused.exit_code == 2
-    assert "is not JSON" in refused.stderr
+    assert "not valid JSON" in refused.stderr
 
 
 def test_a_plot_is_saved_beside_the_json(tmp_path):

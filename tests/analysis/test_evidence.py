@@ -46,6 +46,16 @@ def test_impossible_evidence_names_the_findings_that_clash_and_no_others():
         analysis.posteriors(diagram, evidence={"Bystander": "a", "First": "a", "Second": "b"})
 
 
+def test_impossible_evidence_names_the_parents_that_rule_a_finding_out():
+    either = chance("C", ["yes", "no"], [[[1, 0], [1, 0]], [[1, 0], [0, 1]]], parents=["A", "B"])
+    others = [chance(name, ["yes", "no"], [0.5, 0.5]) for name in "AB"]
+    diagram = uidjax.Diagram([*others, either, chance("D", ["yes", "no"], [[0.9, 0.1]] * 2, parents=["C"])])
+    with pytest.raises(ModelError, match="evidence 'A = no', 'B = no', 'C = yes' is impossible"):
+        uidjax.solve(diagram, evidence={"A": "no", "D": "no", "B": "no", "C": "yes"})
+    with pytest.raises(ModelError, match="evidence 'A = yes', 'C = no' is impossible"):
+        uidjax.solve(diagram, evidence={"A": "yes", "B": "no", "C": "no"})
+
+
 def test_a_finding_that_a_pending_decision_influences_is_refused():
     with pytest.raises(ModelError, match=r"'Seismic' cannot be known yet.*'Test'"):
         analysis.options(uidjax.example("oil-wildcatter"), evidence={"Seismic": "open"})

@@ -159,7 +159,7 @@ def test_a_policy_that_reads_an_observation_waits_for_it():
         ({"Test": [0, 0]}, "row of zeros"),
         ({"Test": {"yes": 1}}, "needs 'given'"),
         ({"Drill": {"given": ["Oil"], "choose": "no"}}, "reads 'Oil', which that decision does not know"),
-        ({"Test": {"given": ["Seismic"], "choose": "no"}}, "comes after it"),
+        ({"Test": {"given": ["Seismic"], "choose": "no"}}, "comes after its decision"),
         ({"Drill": {"given": ["Seismic"], "choose": {"open": "no"}}}, "what to do if Seismic = closed"),
         ({"Drill": {"given": ["Seismic"], "choose": {"opne": "no", "*": "no"}}}, "Did you mean 'open'"),
     ],

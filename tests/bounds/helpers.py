@@ -1,18 +1,21 @@
 """Small diagrams and shortcuts that the tests of the intervals share."""
 
 import itertools
-import math
 
 import numpy as np
 
 from tests import reference
 from tests.diagrams import random_diagram
-from uidjax.bounds.limits import Limits
 from uidjax.bounds.problem import Problem
-from uidjax.bounds.relaxation.ladder import Ladder
-from uidjax.bounds.scoring.fitting import fitted
-from uidjax.bounds.scoring.policies import ScoredPolicies, ScoredStrategy
+from uidjax.bounds.relaxation.bounding import relax
+from uidjax.bounds.relaxation.potentials import Style
+from uidjax.bounds.scores import fit_scores
+from uidjax.lowering import lower
 from uidjax.model import Diagram, chance, decision, observable, utility
+from uidjax.options import Options
+from uidjax.plan.buckets import WidthLimit
+from uidjax.strategy import Strategy
+from uidjax.strategy.policy import score_policies
 
 YES_NO = ["no", "yes"]
 
@@ -21,18 +24,29 @@ def some_diagram(seed):
     return random_diagram(seed, chance=3, observable=3, ordered=seed % 3 == 0)
 
 
-def first_rung(problem, ibound, sdag=None):
-    ladder = Ladder(problem, sdag or problem.stages, Limits(ibound, None))
-    next(ladder.grow(math.inf))
-    return ladder, ladder.best()
+def problem_of(diagram):
+    return Problem(lower(diagram, Options()))
+
+
+def relaxed(problem, ibound, sdag=None):
+    return relax(problem, sdag or problem.stages, WidthLimit.of(ibound, 2**10), Style())
 
 
 def scored(diagram, ibound, whole=None, plays=256):
     """The problem, scores fitted to its relaxation, and the strategy that goes by them."""
-    problem = Problem(diagram)
-    ladder, rung = first_rung(problem, ibound, problem.path)
-    scores = fitted(problem, ladder.stakes(rung, math.inf), plays, np.random.default_rng(0), math.inf, whole)
-    return problem, scores, ScoredStrategy(diagram, ScoredPolicies(problem, scores), {}, resume=None)
+    problem = problem_of(diagram)
+    q_tables = relaxed(problem, ibound, problem.path).q_tables(Options())
+    scores = fit_scores(problem, q_tables, plays, np.random.default_rng(0), whole)
+    policies = score_policies(problem.path, problem.model.network.sizes, scores, problem.blocks)
+    return problem, scores, Strategy.of(problem.model, problem.path, policies, Options(), resume=None)
+
+
+def voters(count):
+    """A decision that should follow the majority of many observations."""
+    nodes = [decision("Vote", YES_NO)]
+    for i in range(count):
+        nodes += [observable(f"X{i}", YES_NO, [0.5, 0.5]), utility(f"U{i}", np.eye(2), parents=[f"X{i}", "Vote"])]
+    return Diagram(nodes)
 
 
 def value_of(diagram, strategy, evidence=None):

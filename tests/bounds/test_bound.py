@@ -1,6 +1,7 @@
 import json
 import math
-import time
+import threading
+from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -11,24 +12,21 @@ from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import servers, some_diagram, value_of
 from uidjax.bounds import narrowing
-from uidjax.bounds.sampled import sampling
+from uidjax.bounds.schedule.sampler import Sampler
 from uidjax.cli import main
 
 
-@pytest.fixture
-def no_sampling(monkeypatch):
-    """Compiling is what a small run spends its time on."""
-    monkeypatch.setattr(sampling, "COMPILE_SECONDS", math.inf)
-
-
-@pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("method", ["auto", "mcdag"])
-def test_the_meu_lies_between_the_bounds_and_the_strategy_earns_the_lower(seed, method, no_sampling):
-    diagram = some_diagram(seed)
-    result = uidjax.bound(diagram, method, ibound=1 + seed % 3, time=0.5 if method == "auto" else None)
-    meu = reference.meu(diagram)
-    assert result.lower - 1e-9 <= value_of(diagram, result.strategy) <= meu + 1e-9
-    assert meu <= result.upper + 1e-9
+def test_the_meu_lies_between_bounds_that_mostly_beat_the_trivial_ones(method, no_sampling):
+    narrowed = Counter()
+    for seed in range(24):
+        diagram = some_diagram(seed)
+        first, *_, last = narrowing(diagram, method, ibound=1 + seed % 3, time=0.5 if method == "auto" else None)
+        meu = reference.meu(diagram)
+        assert last.lower - 1e-9 <= value_of(diagram, last.strategy) <= meu + 1e-9
+        assert meu <= last.upper + 1e-9
+        narrowed.update(lower=last.lower > first.lower + 0.1, upper=last.upper < first.upper - 0.1)
+    assert min(narrowed.values()) >= (20 if method == "auto" else 12)
 
 
 def test_what_fits_is_solved_exactly_and_an_ibound_forbids_it(no_sampling):
@@ -39,7 +37,7 @@ def test_what_fits_is_solved_exactly_and_an_ibound_forbids_it(no_sampling):
     assert exact.upper < narrow.upper
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def updates():
     return list(narrowing(factored_process(4, 3, 2), ibound=2, time=6))
 
@@ -53,9 +51,6 @@ def test_both_intervals_only_narrow_and_hold_the_meu(updates):
     assert last.lower <= last.sampled.lower <= meu <= last.sampled.upper <= last.upper
     assert last.sampled.confidence == 0.999
     assert [moment.upper for moment in last.history] == [update.upper for update in updates]
-
-
-def test_the_result_plots_both_intervals(updates):
     (axes,) = updates[-1].plot().axes
     ends = [line.get_ydata()[-1] for line in axes.lines]
     assert ends == [updates[-1].lower, updates[-1].upper, *updates[-1].sampled[:2]]
@@ -78,12 +73,14 @@ def test_evidence_is_known_from_the_start(no_sampling):
 
 def test_the_strategy_answers_after_the_decisions_were_made_in_another_order(no_sampling):
     diagram = uidjax.example("n-tests-3")
-    strategy = uidjax.bound(diagram, "mcdag", ibound=4).strategy
+    strategy = uidjax.bound(diagram, "mcdag", ibound=12).strategy
     first = strategy.next({"Symptom": diagram["Symptom"].states[0]}).decision
     other = next(node for node in diagram.decisions if node.name != first and not node.parents)
     result = next(node for node in diagram if node.kind == "observable" and other.name in node.parents)
     history = {"Symptom": diagram["Symptom"].states[0], other.name: other.states[0], result.name: result.states[0]}
-    assert strategy.next(history)[:2] in reference.option_values(diagram, history)
+    values = reference.option_values(diagram, history)
+    assert values[strategy.next(history)[:2]] == pytest.approx(max(values.values()))
+    assert min(values.values()) < max(values.values()) - 1
 
 
 def test_a_diagram_with_too_many_orders_for_an_sdag_is_bounded_too(no_sampling):
@@ -138,11 +135,13 @@ def test_ctrl_c_prints_the_best_so_far(is_swallowed, monkeypatch):
         if not is_swallowed:
             raise KeyboardInterrupt
         Interrupting()
-        for _ in range(1000):
-            time.sleep(0.01)
-            yield
+        # The interrupt is repeated by a timer.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.join()
+        yield
 
-    monkeypatch.setattr(sampling.Sampler, "simulate", interrupt)
+    monkeypatch.setattr(Sampler, "simulate", interrupt)
     done = CliRunner().invoke(main, ["bound", "used-car", "--ibound", "1", "--json"])
     answer = json.loads(done.stdout)
     assert (done.exit_code, answer["interrupted"], answer["method"]) == (130, True, "relaxation")

@@ -10,9 +10,9 @@ from tests.diagrams import random_diagram
 from uidjax import examples
 from uidjax.bounds.mcdag import junction_tree_width, mcdag_of
 from uidjax.cli.plan import plan
+from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram, chance, decision, utility
 from uidjax.model.network import network_of, tables_of
-from uidjax.model.shortcuts import with_shortcuts
 from uidjax.plan.sdag import sdag_of
 
 TWO = ["a", "b"]

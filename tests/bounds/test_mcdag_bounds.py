@@ -1,5 +1,4 @@
 import math
-import time
 from itertools import islice
 
 import numpy as np
@@ -9,15 +8,18 @@ import uidjax
 from benchmarks.models import factored_process
 from tests import reference
 from tests.diagrams import random_diagram
-from uidjax.bounds.mcdag import bounding, build_mcdag, mcdag_of, upper_bounds
+from uidjax.bounds.mcdag import build_mcdag, mcdag_of
+from uidjax.bounds.mcdag.bounding import relax_information
 from uidjax.bounds.mcdag.minibuckets import MiniBuckets
-from uidjax.bounds.mcdag.problem import Problem
 from uidjax.bounds.mcdag.shifting import Splits, logarithm
+from uidjax.bounds.schedule import minibuckets
+from uidjax.bounds.schedule.deadline import Clock, Deadline
 from uidjax.engine.executor import evaluate
-from uidjax.engine.runner import Runner
 from uidjax.jobs import Job
+from uidjax.lowering import lower
 from uidjax.model import Diagram, chance, decision, utility
 from uidjax.model.network import network_of, tables_of
+from uidjax.options import Options
 from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.cost import peak_entries
 from uidjax.plan.steps import INPUT, MAX_SUM, Builder
@@ -26,8 +28,11 @@ TWO = ["a", "b"]
 
 
 def untuned(diagram, ibound, matching=True, **options):
-    (bound,) = upper_bounds(diagram, ibound=ibound, runner=Runner(**options), deadline=None, matching=matching)
-    return bound
+    return uidjax.mcdag_bound(diagram, ibound=ibound, matching=matching, **options)
+
+
+def bounds_within(seconds, diagram, **options):
+    return minibuckets.mini_bucket_bounds(lower(diagram, Options()), Options(**options), Deadline(Clock(), seconds))
 
 
 @pytest.mark.parametrize("seed", range(80))
@@ -35,15 +40,15 @@ def test_the_bound_covers_the_meu_at_every_ibound_and_equals_it_at_the_width(see
     diagram = random_diagram(seed, ordered=seed % 3 == 0)
     truth, width = reference.meu(diagram), mcdag_of(diagram).width
     for matching in (True, False):
-        assert all(truth - 1e-10 <= untuned(diagram, ibound, matching) < math.inf for ibound in range(width))
-        assert untuned(diagram, width, matching) == pytest.approx(truth, abs=1e-9)
+        assert all(truth - 1e-10 <= untuned(diagram, ibound, matching) < math.inf for ibound in range(1, width))
+        assert untuned(diagram, max(1, width), matching) == pytest.approx(truth, abs=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_any_weights_and_shifts_give_a_bound_with_steps_within_the_ibound(seed):
     diagram, rng, ibound = random_diagram(seed), np.random.default_rng(seed), 1 + seed % 3
     network, tables = network_of(diagram), tables_of(diagram)
-    network = bounding.relaxation_of(network) if seed % 2 else network
+    network = relax_information(network) if seed % 2 else network
     lowest = {reward: tables[reward].min() for reward in network.rewards}
     logs = {key: logarithm(table - lowest.get(key, 0)) for key, table in tables.items()}
     buckets = MiniBuckets(
@@ -154,20 +159,23 @@ def test_a_memory_limit_narrows_the_mini_buckets(monkeypatch):
 def test_jax_gives_the_same_bound_as_numpy():
     diagram = factored_process(3, 1, 2)
     assert untuned(diagram, 2) > uidjax.solve(diagram).meu + 1e-3
-    assert untuned(diagram, 2, engine="jax") == pytest.approx(untuned(diagram, 2, engine="numpy"), rel=1e-10)
+    assert next(bounds_within(math.inf, diagram, ibound=2, engine="jax")) == pytest.approx(
+        untuned(diagram, 2), rel=1e-10
+    )
 
 
 @pytest.mark.parametrize("sensors", [None, 3])
 def test_tuning_closes_much_of_the_gap_and_never_crosses_it(sensors):
     diagram = factored_process(5, 3, sensors)
-    problem = Problem(network_of(diagram), tables_of(diagram), ibound=4, runner=Runner(engine="numpy"))
-    truth, best = uidjax.solve(diagram).meu, min(islice(problem.tuned(time.monotonic() + 600), 15))
+    never = Deadline(Clock(), math.inf)
+    problem = minibuckets.FittedBuckets(network_of(diagram), tables_of(diagram), Options(ibound=4), never)
+    truth, best = uidjax.solve(diagram).meu, min(islice(problem.tune(never), 15))
     assert 0 <= best - truth < 0.8 * (problem.value - truth)
 
 
 def test_with_a_deadline_the_bounds_start_untuned_and_only_fall():
     diagram = factored_process(5, 3, 3)
-    bounds = list(islice(upper_bounds(diagram, ibound=4, runner=Runner(), deadline=time.monotonic() + 600), 6))
+    bounds = list(islice(bounds_within(600, diagram, ibound=4), 6))
 
     assert bounds[0] == untuned(diagram, 4)
     assert bounds == sorted(set(bounds), reverse=True)
@@ -175,14 +183,13 @@ def test_with_a_deadline_the_bounds_start_untuned_and_only_fall():
     assert bounds[-1] >= uidjax.solve(diagram).meu
 
 
-def test_a_deadline_that_has_passed_gives_infinity():
-    deadline = time.monotonic() - 10
-    assert list(upper_bounds(factored_process(5, 3, 3), ibound=3, runner=Runner(), deadline=deadline)) == [math.inf]
+def test_a_deadline_that_has_passed_gives_no_bound():
+    assert list(bounds_within(-10, factored_process(5, 3, 3), ibound=3)) == []
 
 
 def test_a_plan_that_is_too_long_gives_way_to_the_relaxation(monkeypatch):
     diagram = factored_process(5, 3, 3)
-    monkeypatch.setattr(bounding, "MOST_STEPS", 10)
+    monkeypatch.setattr(minibuckets, "MOST_STEPS", 10)
     seen = [
         uidjax.model.Node(n.name, "observable", n.states, n.parents, n.table) if n.kind == "chance" else n
         for n in diagram.sorted_nodes

@@ -1,16 +1,20 @@
 import itertools
 import json
-import math
 
 import numpy as np
 import pytest
 
 import uidjax
 from tests import reference
-from tests.bounds.helpers import scored, servers, some_diagram, value_of
-from uidjax.bounds.limits import Limits
-from uidjax.bounds.scoring.evaluation import guaranteed
+from tests.bounds.helpers import scored, servers, some_diagram, value_of, voters
+from uidjax.bounds.guarantee import Guarantee
+from uidjax.options import Options
 from uidjax.plan.buckets import WidthLimit
+
+
+def exact_value(problem, scores):
+    guarantee = Guarantee(problem, scores)
+    return guarantee.run_exactly(guarantee.plan_exactly(Options()))
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -18,9 +22,10 @@ def test_the_strategy_needs_only_what_is_known_and_earns_what_is_guaranteed(seed
     diagram = some_diagram(seed)
     problem, scores, strategy = scored(diagram, ibound=1 + seed % 4, whole=WidthLimit(2 + seed % 3))
     earned = value_of(diagram, strategy)
-    assert guaranteed(problem, scores, Limits(None, None), 2**10, math.inf) == (pytest.approx(earned, abs=1e-9), True)
+    assert earned - 1e-9 <= exact_value(problem, scores) <= earned + 1e-13
     for ibound in (1, 2):
-        assert guaranteed(problem, scores, Limits(ibound, None), 2**10, math.inf)[0] <= earned + 1e-9
+        assert Guarantee(problem, scores).relax(WidthLimit.of(ibound), Options())[0] <= earned + 1e-13
+    assert Guarantee(problem, scores).relax(WidthLimit(), Options()) == (pytest.approx(earned, abs=1e-9), True)
 
 
 @pytest.mark.parametrize("seed", range(0, 45, 3))
@@ -69,11 +74,7 @@ def test_exported_scores_are_the_same_strategy(diagram):
 
 def test_a_strategy_too_large_to_tabulate_still_answers_prints_and_exports():
     count = 30
-    nodes = [uidjax.decision("Vote", ["no", "yes"])]
-    for i in range(count):
-        nodes.append(uidjax.observable(f"X{i}", ["no", "yes"], [0.5, 0.5]))
-        nodes.append(uidjax.utility(f"U{i}", np.eye(2), parents=[f"X{i}", "Vote"]))
-    strategy = scored(uidjax.Diagram(nodes), ibound=3)[2]
+    strategy = scored(voters(count), ibound=3)[2]
     for ayes, option in ((14, "no"), (16, "yes")):
         history = {f"X{i}": "yes" if i < ayes else "no" for i in range(count)}
         assert strategy.next(history).option == option
@@ -85,7 +86,7 @@ def test_a_merged_block_keeps_to_its_rule_even_after_a_departure():
     diagram = servers(3, 1)
     problem, scores, strategy = scored(diagram, ibound=10)
     assert value_of(diagram, strategy) == pytest.approx(reference.meu(diagram))
-    assert guaranteed(problem, scores, Limits(None, None), 4, math.inf)[0] == pytest.approx(reference.meu(diagram))
+    assert exact_value(problem, scores) == pytest.approx(reference.meu(diagram))
     for states in itertools.product(["no", "yes"], repeat=3):
         history = {f"S0_{i}": state for i, state in enumerate(states)}
         assert strategy.next({**history, "R0_0": "yes"}) == ("R0_1", "no", ())

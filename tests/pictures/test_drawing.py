@@ -13,12 +13,12 @@ import uidjax
 from tests.pictures.helpers import SHOWN, awkward_diagram, texts_in
 from uidjax import Diagram, ModelError, TooLargeError, chance, decision, observable, utility
 from uidjax.cli import main
-from uidjax.engine.runner import Runner
 from uidjax.forecasting import trade_off
+from uidjax.options import Options
 from uidjax.pictures import draw, drawing_of
 from uidjax.pictures.figures import svg_of
 from uidjax.pictures.trade_off import trade_off_figure
-from uidjax.solving import job_for
+from uidjax.planning import plan_meu
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -162,7 +162,7 @@ def test_drawing_a_solution_points_to_its_strategy():
 
 
 def test_the_trade_off_has_a_point_for_each_forecast():
-    forecasts = trade_off(job_for(Runner(), uidjax.example("pigs-legs-2")))
+    forecasts = trade_off(*plan_meu(uidjax.example("pigs-legs-2"), Options()))
     figure = trade_off_figure(forecasts)
 
     assert list(figure.axes[0].lines[0].get_xdata()) == [forecast.peak_bytes for forecast in forecasts]

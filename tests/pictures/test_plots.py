@@ -23,7 +23,7 @@ def results_about(names):
     segments = (r.Segment(0, 0.4, "a"), r.Segment(0.4, 1, "b"))
     chances = tuple(r.Chance("D", name, {}, 1 / len(names), 0) for name in names)
     return [
-        r.Options(120, options, {}, ("S",), (r.Case({"S": "s"}, 1, options),)),
+        r.OptionValues(120, options, {}, ("S",), (r.Case({"S": "s"}, 1, options),)),
         r.Shares(sum(values.values()), values),
         r.Posteriors({"N": dict.fromkeys(names, 1 / len(names))}),
         r.InformationValues(0, tuple(r.Gain(name, value + 45, 0) for name, value in values.items())),
@@ -93,7 +93,7 @@ def test_a_sampled_risk_profile_is_marked():
 @pytest.mark.parametrize(
     "result",
     [
-        r.Options(1, (), {}, (), ()),
+        r.OptionValues(1, (), {}, (), ()),
         r.Shares(0, {}),
         r.Posteriors({}),
         r.InformationValues(1, ()),

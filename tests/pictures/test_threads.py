@@ -21,7 +21,7 @@ def eager_switching():
 
 @pytest.mark.usefixtures("eager_switching")
 def test_threads_get_the_bytes_of_one_thread_and_leave_the_settings_alone(tmp_path):
-    strategy, shares = uidjax.solve(OIL).strategy, uidjax.analysis.shares(OIL)
+    strategy, shares, bounds = uidjax.solve(OIL).strategy, uidjax.analysis.shares(OIL), uidjax.bound(OIL)
 
     def saved(figure, path):
         save_figure(figure, path)
@@ -30,6 +30,7 @@ def test_threads_get_the_bytes_of_one_thread_and_leave_the_settings_alone(tmp_pa
     jobs = [
         lambda _: uidjax.report(OIL, max_seconds=3600),
         lambda _: draw(OIL),
+        lambda number: saved(bounds.plot(), tmp_path / f"{number}.svg"),
         lambda _: draw(strategy),
         lambda number: saved(plot(shares), tmp_path / f"{number}.png"),
         lambda number: saved(plot(shares), tmp_path / f"{number}.pdf"),

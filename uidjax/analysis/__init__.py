@@ -5,12 +5,12 @@ Each function takes a diagram, and the keywords `evidence`, `memory` and `max_se
 """
 
 from uidjax.analysis.choices import options
+from uidjax.analysis.following import evaluate, posteriors, shares
 from uidjax.analysis.information import value_of_information, value_of_order
-from uidjax.analysis.playing import evaluate, posteriors, shares
 from uidjax.analysis.results import (
     Evaluation,
     InformationValues,
-    Options,
+    OptionValues,
     OrderValue,
     Posteriors,
     Result,
@@ -22,14 +22,14 @@ from uidjax.analysis.results import (
     Uncertainty,
 )
 from uidjax.analysis.risk import risk_profile
-from uidjax.analysis.sampling import uncertainty
 from uidjax.analysis.slopes import sensitivity, tornado
 from uidjax.analysis.sweeping import sweep
+from uidjax.analysis.uncertain import uncertainty
 
 __all__ = [
     "Evaluation",
     "InformationValues",
-    "Options",
+    "OptionValues",
     "OrderValue",
     "Posteriors",
     "Result",

@@ -5,17 +5,20 @@ from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
-from uidjax.analysis.common import Evidence, Memory, Seconds, is_below, meu_of
+import numpy as np
+
+from uidjax.analysis.common import Seconds, meu_of
 from uidjax.analysis.information import beginning_with
-from uidjax.analysis.results import Case, Option, Options
-from uidjax.engine.runner import HOUR, Runner
+from uidjax.analysis.results import Case, Option, OptionValues
 from uidjax.errors import ModelError
+from uidjax.expected import Expected
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.model.evidence import Conditioned
 from uidjax.model.partial_order import partial_order_of
-from uidjax.solving import prepared
+from uidjax.options import HOUR, Memory, Options
 
 MOST_CASES = 32
+"""Each case costs a solve for each option, and a table to read."""
 
 
 class Opening(NamedTuple):
@@ -28,7 +31,7 @@ class Opening(NamedTuple):
     """Each possible outcome of the unseen observations and its probability, unless they are too many."""
 
 
-def opening_of(diagram: Diagram, evidence: Evidence) -> Opening:
+def opening_of(diagram: Diagram, evidence: Evidence, limits: Options) -> Opening:
     """For a diagram that is conditioned on this evidence already."""
     due = {
         diagram.sorted_nodes[variable].name for variable, waits in partial_order_of(diagram).waits.items() if not waits
@@ -41,7 +44,7 @@ def opening_of(diagram: Diagram, evidence: Evidence) -> Opening:
         for states in product(*(node.states for node in unseen)):
             seen = {node.name: state for node, state in zip(unseen, states)}
             try:
-                cases.append((seen, math.exp(Conditioned(diagram, seen).log_probability)))
+                cases.append((seen, math.exp(lower(diagram, limits, seen).log_evidence)))
             except ModelError:
                 continue  # The case is impossible.
     return Opening(moves, [node.name for node in unseen], cases)
@@ -49,7 +52,7 @@ def opening_of(diagram: Diagram, evidence: Evidence) -> Opening:
 
 def options(
     diagram: Diagram, *, evidence: Evidence = None, memory: Memory = None, max_seconds: Seconds = HOUR
-) -> Options:
+) -> OptionValues:
     """The expected utility of each option of each decision that may come next, with best play afterwards.
 
     The evidence may be a history, with the options of the decisions that are made.
@@ -59,30 +62,29 @@ def options(
     >>> [(each.option, round(each.value, 1)) for each in result.options]
     [('no', -10.0), ('yes', -40.5)]
     """
-    runner = Runner(memory=memory, max_seconds=max_seconds)
-    diagram = prepared(diagram, evidence, runner)
-    meu, (moves, unseen, cases) = meu_of(runner, diagram), opening_of(diagram, evidence)
+    limits = Options(memory=memory, max_seconds=max_seconds)
+    diagram = lower(diagram, limits, evidence).diagram
+    meu, (moves, unseen, cases) = meu_of(diagram, limits), opening_of(diagram, evidence, limits)
 
-    def ranked(values: Mapping[tuple[str, str], float]) -> tuple[Option, ...]:
-        best = max(values.values(), default=0.0)
-        found = [Option(*move, value, not is_below(value, best)) for move, value in values.items()]
-        return tuple(sorted(found, key=lambda each: -best if each.is_best else -each.value))
+    def rank(values: Mapping[tuple[str, str], Expected]) -> tuple[Option, ...]:
+        best = max(values.values(), key=lambda each: each.value, default=meu)
+        found = [Option(*move, float(value), not value.is_below(best)) for move, value in values.items()]
+        return tuple(sorted(found, key=lambda each: -math.inf if each.is_best else -each.value))
 
-    def values_given(seen: Mapping[str, str]) -> dict[tuple[str, str], float]:
-        return {(name, option): meu_of(runner, diagram, {**seen, name: option}) for name, option in moves}
+    def values_given(seen: Mapping[str, str]) -> dict[tuple[str, str], Expected]:
+        return {(name, option): meu_of(diagram, limits, {**seen, name: option}) for name, option in moves}
 
-    by_case = [values_given(seen) for seen, _ in cases]
-    overall = (
-        {move: sum(chance * values[move] for (_, chance), values in zip(cases, by_case)) for move in moves}
-        if cases
-        else values_given({})
-    )
+    by_case, chances = [values_given(seen) for seen, _ in cases], np.array([chance for _, chance in cases])
+    if cases:
+        overall = {move: Expected.combine(chances.dot, [values[move] for values in by_case]) for move in moves}
+    else:
+        overall = values_given({})
     names = dict.fromkeys(name for name, _ in moves)
-    decisions = {name: meu_of(runner, beginning_with(diagram, [name])) if len(names) > 1 else meu for name in names}
-    return Options(
-        meu,
-        ranked(overall),
-        dict(sorted(decisions.items(), key=lambda item: -item[1])),
+    decisions = {name: meu_of(beginning_with(diagram, [name]), limits) if len(names) > 1 else meu for name in names}
+    return OptionValues(
+        float(meu),
+        rank(overall),
+        dict(sorted([(name, float(value)) for name, value in decisions.items()], key=lambda item: -item[1])),
         tuple(unseen),
-        tuple(Case(seen, chance, ranked(values)) for (seen, chance), values in zip(cases, by_case)),
+        tuple(Case(seen, chance, rank(values)) for (seen, chance), values in zip(cases, by_case)),
     )

@@ -4,16 +4,18 @@ import heapq
 from collections.abc import Sequence
 from itertools import count
 
-from uidjax.analysis.common import Evidence, Memory, Seconds, listed, meu_of, shortfall
+from uidjax.analysis.common import Seconds, listed, meu_of
 from uidjax.analysis.results import Gain, InformationValues, OrderValue
-from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import ModelError, TooLargeError
+from uidjax.expected import Expected
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram, Node
 from uidjax.model.partial_order import partial_order_of
+from uidjax.options import HOUR, Memory, Options
 from uidjax.plan.sdag import sdag_of
-from uidjax.solving import prepared
 
 MOST_PATHS = 5_040
+"""The orders of seven decisions."""
 
 
 def value_of_information(
@@ -32,20 +34,20 @@ def value_of_information(
     >>> round(value_of_information(oil_wildcatter()).gains[0].gain, 6)
     32.5
     """
-    runner = Runner(memory=memory, max_seconds=max_seconds)
-    diagram = prepared(diagram, None, runner)
+    limits = Options(memory=memory, max_seconds=max_seconds)
+    diagram = lower(diagram, limits).diagram
     for name in listed(nodes):
         if diagram[name].kind != "chance":
             raise ModelError(f"{name!r} is of the kind {diagram[name].kind}. Only a chance node can become observable.")
-    meu, gains, too_large = meu_of(runner, diagram, evidence), [], []
+    meu, gains, too_large = meu_of(diagram, limits, evidence), [], []
     hidden = [node.name for node in diagram if node.kind == "chance" and node.name not in (evidence or {})]
     for name in dict.fromkeys(nodes or hidden):
         try:
-            informed = meu_of(runner, diagram.with_changes(name, kind="observable"), evidence)
-            gains.append(Gain(name, shortfall(meu, informed), informed))
+            informed = meu_of(diagram.with_changes(name, kind="observable"), limits, evidence)
+            gains.append(Gain(name, meu.shortfall(informed), float(informed)))
         except TooLargeError:
             too_large.append(name)
-    return InformationValues(meu, tuple(sorted(gains, key=lambda each: -each.gain)), tuple(too_large))
+    return InformationValues(float(meu), tuple(sorted(gains, key=lambda each: -each.gain)), tuple(too_large))
 
 
 def value_of_order(
@@ -60,27 +62,27 @@ def value_of_order(
 
     The search is best first over the S-DAG's paths: the MEU with a path's beginning fixed bounds all its endings.
     """
-    runner = Runner(memory=memory, max_seconds=max_seconds)
-    diagram = prepared(diagram, evidence, runner)
+    limits = Options(memory=memory, max_seconds=max_seconds)
+    diagram = lower(diagram, limits, evidence).diagram
     sdag = sdag_of(diagram)
     if sdag.path_count > most_paths:
         raise TooLargeError(
             f"The decisions have {sdag.path_count:,} orders to search, and the limit is {most_paths:,}. "
             "Order some of them with --order, or raise --most-paths."
         )
-    meu, age = meu_of(runner, diagram), count()
-    queue: list[tuple[float, int, int, float, tuple[str, ...]]] = [(-meu, 0, 0, meu, ())]
+    meu, age = meu_of(diagram, limits), count()
+    queue: list[tuple[float, int, int, Expected, tuple[str, ...]]] = [(-meu.value, 0, 0, meu, ())]
     while True:
         rank, _, junction, value, order = heapq.heappop(queue)
         branches = sdag.branches[junction]
         if not branches:
-            return OrderValue(meu, value, shortfall(value, meu), order, sdag.path_count)
+            return OrderValue(float(meu), float(value), value.shortfall(meu), order, sdag.path_count)
         for branch in branches:
             longer = (*order, *(sdag.names[decision] for decision in branch.decisions))
-            bound = meu_of(runner, beginning_with(diagram, longer)) if len(branches) > 1 else value
+            bound = meu_of(beginning_with(diagram, longer), limits) if len(branches) > 1 else value
             # Among bounds that are equal to within rounding the newest goes first, so that ties are not all explored.
             heapq.heappush(
-                queue, (-bound if shortfall(bound, value) else rank, -next(age), branch.after, bound, longer)
+                queue, (-bound.value if bound.is_below(value) else rank, -next(age), branch.after, bound, longer)
             )
 
 

@@ -46,7 +46,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Options(Result):
+class OptionValues(Result):
     meu: float
     options: tuple[Option, ...]
     """Each option of each decision that may come next, if it is taken whatever `unseen` shows. Best first."""
@@ -65,10 +65,7 @@ class Options(Result):
         tables = [(f"{when(case.seen)} ({percent(case.probability)}):", case.options) for case in self.cases]
         whatever = f"Whatever is seen of {', '.join(self.unseen)}:" if self.unseen else "Next:"
         for heading, options in [*tables, (whatever, self.options)]:
-            scale = max(abs(option.value) for option in options)
-            rows = [
-                (f"{o.decision} = {o.option}", number(o.value, scale), "best" if o.is_best else "") for o in options
-            ]
+            rows = [(f"{o.decision} = {o.option}", number(o.value), "best" if o.is_best else "") for o in options]
             yield from ("", heading, *columns(("option", "expected utility", ""), rows))
         if len(self.decisions) > 1:
             rows_of_decisions = [(name, number(value)) for name, value in self.decisions.items()]
@@ -103,15 +100,18 @@ class Posteriors(Result):
 @dataclass(frozen=True)
 class Evaluation(Result):
     value: float
-    meu: float
-    loss: float
-    """How far the value falls short of the MEU."""
+    meu: float | None
+    loss: float | None
+    """How far the value falls short of the MEU. Both are None if the MEU is out of reach."""
     strategy: str
     """What the decisions that were left free then do, as text."""
 
     def lines(self) -> Iterator[str]:
         yield f"Expected utility: {number(self.value)}"
-        yield f"That is {number(self.loss)} below the maximum of {number(self.meu)}."
+        if self.meu is None or self.loss is None:
+            yield "The maximum is out of reach. To compare, `uidjax bound` gives an interval around it."
+        else:
+            yield f"That is {number(self.loss)} below the maximum of {number(self.meu)}."
         if self.strategy:
             yield from ("", "The other decisions:", *self.strategy.split("\n"))
 
@@ -239,8 +239,7 @@ class Sweep(Result):
     segments: tuple[Segment, ...]
 
     def lines(self) -> Iterator[str]:
-        scale = max(map(abs, self.meus))
-        meu_at = {value: number(meu, scale) for value, meu in zip(self.values, self.meus)}
+        meu_at = {value: number(meu) for value, meu in zip(self.values, self.meus)}
         yield f"{self.parameter} is now {number(self.value)}."
         yield f"The strategy switches at: {', '.join(map(number, self.switches)) or 'no value in this range'}"
         for segment in self.segments:

@@ -1,18 +1,24 @@
 """Which numbers matter: all of them ranked from one gradient, and a tornado of the first few."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
-from uidjax.analysis.common import ROUNDING, Evidence, Memory, Seconds, check_count, check_share, is_below
+from uidjax.analysis.common import Seconds, check_share
 from uidjax.analysis.parameters import Parameter, derivatives, margins, parameter_named, parameters_of
-from uidjax.analysis.playing import Play, value_and_gradient
+from uidjax.analysis.playing import Play
 from uidjax.analysis.results import Bar, Sensitivity, Slope, Tornado
 from uidjax.analysis.variants import Variants
-from uidjax.compiling.following import Route
-from uidjax.engine.runner import HOUR, Runner
+from uidjax.expected import ROUNDING
+from uidjax.jobs import Gradient
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.model.network import network_of, tables_of
+from uidjax.model.network import Tables
+from uidjax.options import HOUR, Memory, Options, check_count
+from uidjax.solving import solve_model
+from uidjax.strategy import Strategy
+from uidjax.strategy.evaluation import policy_inputs
 
 SPREAD = 0.2
 CANDIDATES_PER_BAR = 4
@@ -37,7 +43,7 @@ def sensitivity(
     ('Oil=dry', -121.0)
     """
     check_share("The spread", spread)
-    meu, ranked = _ranked(Play(Runner(memory=memory, max_seconds=max_seconds), diagram, evidence, None, None), spread)
+    meu, ranked = _rank(diagram, Options(memory=memory, max_seconds=max_seconds), evidence, spread)
     return Sensitivity(meu, spread, tuple(slope for _, slope in ranked))
 
 
@@ -57,26 +63,26 @@ def tornado(
     """
     check_share("The spread", spread)
     check_count("top", top)
-    play = Play(Runner(memory=memory, max_seconds=max_seconds), diagram, evidence, None, None)
-    diagram = play.conditioned.original
+    limits = Options(memory=memory, max_seconds=max_seconds)
+    best = solve_model(lower(diagram, limits, evidence), limits).strategy
     if ranges:
         ends = [(parameter_named(diagram, label), low, high) for label, (low, high) in ranges.items()]
         for parameter, low, high in ends:
             parameter.check_range(low, high)
     else:
-        ends = _likely_ends(_ranked(play, spread)[1], spread, CANDIDATES_PER_BAR * top)
+        ends = _likely_ends(_rank(diagram, limits, evidence, spread, best)[1], spread, CANDIDATES_PER_BAR * top)
     # The last variant is the diagram as it is.
     count = 2 * len(ends) + 1
     changes = {each.node.name: np.tile(each.node.table.ravel(), (count, 1)) for each, _, _ in ends}
     for index, (parameter, low, high) in enumerate(ends):
         changes[parameter.node.name][2 * index : 2 * index + 2] = parameter.tables_at(np.array([low, high], float))
-    variants = Variants(play.runner, diagram, changes, count)
-    meus, log_probability = variants.values(evidence), variants.log_probability(evidence)
-    switches = is_below(variants.values(evidence, play.strategy), meus)
+    variants = Variants(diagram, changes, count, limits)
+    optimal, log_evidence = variants.values(evidence), variants.log_evidence(evidence)
+    meus, switches = optimal.value, variants.values(evidence, best).is_below(optimal)
     bars = []
     for index, (parameter, low, high) in enumerate(ends):
         own = slice(2 * index, 2 * index + 2)
-        parameter.check_possible(low, high, log_probability[own])
+        parameter.check_possible(low, high, log_evidence[own])
         at_low, at_high = meus[own].tolist()
         bars.append(Bar(parameter.label, parameter.value, low, high, at_low, at_high, bool(switches[own].any())))
     meu = float(meus[-1])
@@ -105,26 +111,35 @@ def _likely_ends(
     return ends
 
 
-def _ranked(play: Play, spread: float) -> tuple[float, list[tuple[Parameter, Slope]]]:
-    diagram, (meu, gradient) = play.conditioned.original, _gradient(play)
+def _rank(
+    diagram: Diagram, limits: Options, evidence: Evidence, spread: float, best: Strategy | None = None
+) -> tuple[float, list[tuple[Parameter, Slope]]]:
+    play = Play(diagram, limits, evidence, strategy=best, any_numbers=True)
+    model = play.model
+    job = play.evaluation(model.network, model.tables)
+    tables = model.source_tables | policy_inputs(play.policies)
+    gradient = Gradient(model.compose(job.plan), tables, [node.name for node in diagram], limits)
+    meu, own = gradient.run()
+    # A derivative that changes with what is put into a row of zeros has no meaning.
+    others = gradient.run(tables | _fill_at_random(diagram))[1] if diagram.with_zero_rows else own
     ranked = []
     for node in diagram:
-        slopes = derivatives(node, gradient[node.name])
-        slopes[abs(slopes) <= ROUNDING * node.is_random * abs(gradient[node.name])] = 0.0
+        slopes, noise = derivatives(node, own[node.name]), ROUNDING * node.is_random * abs(own[node.name])
+        is_defined = np.isclose(slopes, derivatives(node, others[node.name]), rtol=1e-9, atol=noise)
+        if node.name in diagram.with_zero_rows:
+            is_defined &= node.table.reshape(-1, len(node.states)).any(axis=1).repeat(len(node.states))
+        slopes = np.where(abs(slopes) <= noise, 0.0, slopes)
         effects = slopes * margins(node, node.table.ravel(), spread) + 0.0
-        for parameter, slope, effect in zip(parameters_of(diagram, node), slopes.tolist(), effects.tolist()):
+        rows = zip(parameters_of(diagram, node), slopes.tolist(), effects.tolist())
+        for parameter, slope, effect in compress(rows, is_defined):
             ranked.append((parameter, Slope(parameter.label, node.name, parameter.value, slope, effect)))
     # Rounded, so that the two sides of a coin keep the order of their table.
     return meu, sorted(ranked, key=lambda pair: -float(f"{abs(pair[1].effect):.9e}"))
 
 
-def _gradient(play: Play) -> tuple[float, dict[str, np.ndarray]]:
-    """The value of the best strategy, and its gradient for the flat tables of the diagram before any evidence."""
-    conditioned, diagram = play.conditioned, play.diagram
-    flat = {node.name: node.table.ravel() for node in conditioned.original}
-    floor = conditioned.floor(flat)
-    tables = tables_of(diagram, conditioned.tables(flat, np, floor)[0])
-    route = Route(diagram, network_of(diagram), play.strategy)
-    meu, gradient = value_and_gradient(play.runner, route, tables, [node.name for node in diagram])
-    gradient.update({node.name: -gradient[node.name] for node in diagram.decisions})
-    return meu, conditioned.pull_back(flat, floor, gradient)
+def _fill_at_random(diagram: Diagram) -> Tables:
+    rng, tables = np.random.default_rng(0), Tables()
+    for name in sorted(diagram.with_zero_rows):
+        rows = diagram[name].table.reshape(-1, len(diagram[name].states))
+        tables[name] = np.where(rows.any(axis=1, keepdims=True), rows, rng.dirichlet(np.ones(rows.shape[1]), len(rows)))
+    return tables

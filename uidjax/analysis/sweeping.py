@@ -4,26 +4,26 @@ A strategy's value times the probability of the evidence is a straight line in t
 is their upper envelope. Solving where two known lines cross either confirms a corner or finds a new line.
 """
 
+from bisect import bisect_left
 from itertools import pairwise
 
 import numpy as np
 
-from uidjax.analysis.common import ROUNDING, Evidence, Memory, Seconds, check_count
+from uidjax.analysis.common import Seconds
 from uidjax.analysis.parameters import Parameter, parameter_named
 from uidjax.analysis.results import Segment, Sweep
 from uidjax.analysis.variants import Variants
-from uidjax.engine.runner import HOUR, Runner
 from uidjax.errors import TooLargeError
+from uidjax.expected import Expected, ordinary_size
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.solving import Solution, prepared, solve_with
+from uidjax.options import HOUR, Memory, Options, check_count
+from uidjax.solving import solve_model
+from uidjax.strategy import Strategy
 
 MOST_SWITCHES = 200
 EDGE = 1e-9
 """A probability's default range stops this short of an end at which the evidence is impossible."""
-
-
-_Line = np.ndarray
-"""A strategy's value at the two ends of the range."""
 
 
 def sweep(
@@ -46,88 +46,107 @@ def sweep(
     [12.5]
     """
     check_count("points", points, least=2)
-    runner = Runner(memory=memory, max_seconds=max_seconds)
-    diagram = prepared(diagram, None, runner)
+    limits = Options(memory=memory, max_seconds=max_seconds)
+    lower(diagram, limits, evidence)
     swept = parameter_named(diagram, parameter)
-    envelope = _Envelope(runner, diagram, evidence, swept, *_range(runner, diagram, evidence, swept, low, high))
+    low, high = _range(diagram, limits, evidence, swept, low, high)
+    envelope = _Envelope(diagram, limits, evidence, swept, low, high)
     lines = envelope.lines()
     switches = [envelope.crossing(left, right) for left, right in pairwise(lines)]
-    values = sorted({*np.linspace(envelope.low, envelope.high, points).tolist(), *switches})
+    values = sorted({*np.linspace(low, high, points).tolist(), *switches})
     return Sweep(
         swept.label,
         swept.value,
         tuple(values),
-        tuple(max(envelope.value(line, value) for line in lines) for value in values),
+        tuple(float(envelope.value(lines[bisect_left(switches, at)], at)) for at in values),
         tuple(switches),
-        tuple(
-            Segment(start, end, str(envelope.solved((start + end) / 2).strategy))
-            for start, end in pairwise([envelope.low, *switches, envelope.high])
-        ),
+        tuple(Segment(a, b, str(envelope.best_at((a + b) / 2))) for a, b in pairwise([low, *switches, high])),
     )
 
 
 def _range(
-    runner: Runner, diagram: Diagram, evidence: Evidence, swept: Parameter, low: float | None, high: float | None
+    diagram: Diagram, limits: Options, evidence: Evidence, swept: Parameter, low: float | None, high: float | None
 ) -> tuple[float, float]:
-    if swept.node.is_random:
-        ends = Variants(runner, diagram, {swept.node.name: swept.tables_at(np.array([0.0, 1.0]))}, 2)
-        at_zero, at_one = np.isfinite(ends.log_probability(evidence))
-        default = (0.0 if at_zero else EDGE, 1.0 if at_one else 1 - EDGE)
-    else:
-        reach = max(abs(swept.value), float(np.ptp(swept.node.table))) or 1.0
+    if not swept.node.is_random:
+        entries = swept.node.table.ravel()
+        ordinary = entries[abs(entries) <= ordinary_size([node.table for node in diagram if not node.is_random])]
+        reach = max(abs(swept.value), float(np.ptp(ordinary)) if len(ordinary) else 0) or 1.0
         default = (swept.value - reach, swept.value + reach)
+    elif evidence and (low is None or high is None):
+        ends = np.array([0.0 if low is None else swept.value, 1.0 if high is None else swept.value])
+        logs = Variants(diagram, {swept.node.name: swept.tables_at(ends)}, 2, limits).log_evidence(evidence)
+        default = (0.0 if np.isfinite(logs[0]) else EDGE, 1.0 if np.isfinite(logs[1]) else 1 - EDGE)
+    else:
+        default = (0.0, 1.0)
     low, high = default[0] if low is None else low, default[1] if high is None else high
     swept.check_range(low, high)
     return float(low), float(high)
 
 
 class _Envelope:
+    """A line is a strategy's value in two variants. With the parameter at t, they have the weights `start + t slope`.
+
+    For a probability, they are the ends of the range. For an amount, which may range far past the others, one has it at
+    zero and the other has nothing but one unit of it, so that a large end takes no digits from a small switch point.
+    """
+
     def __init__(
-        self, runner: Runner, diagram: Diagram, evidence: Evidence, swept: Parameter, low: float, high: float
+        self, diagram: Diagram, limits: Options, evidence: Evidence, swept: Parameter, low: float, high: float
     ) -> None:
-        self.low, self.high = low, high
-        self._runner, self._diagram, self._evidence, self._swept = runner, diagram, evidence, swept
-        self._ends = Variants(runner, diagram, {swept.node.name: swept.tables_at(np.array([low, high]))}, 2)
-        logs = self._ends.log_probability(evidence)
-        swept.check_possible(low, high, logs)
-        self._masses = np.maximum(np.exp(logs - logs.max()), 1e-300)
+        self._low, self._high = low, high
+        self._diagram, self._limits, self._evidence, self._swept = diagram, limits, evidence, swept
+        if swept.node.is_random:
+            self._variants = Variants(diagram, {swept.node.name: swept.tables_at(np.array([low, high]))}, 2, limits)
+            swept.check_possible(low, high, logs := self._variants.log_evidence(evidence))
+            chances = np.maximum(np.exp(logs - logs.max()), 1e-300)
+            self._start, self._slope = chances * [high, -low], chances * [-1, 1]
+        else:
+            changes = {node.name: np.outer([1, 0], node.table) for node in diagram if not node.is_random}
+            changes[swept.node.name][:, swept.entry] = 0, 1
+            self._variants = Variants(diagram, changes, 2, limits)
+            self._start, self._slope = np.eye(2)
 
-    def solved(self, at: float) -> Solution:
-        table = self._swept.tables_at(np.array([at]))[0]
-        return solve_with(self._runner, self._diagram.with_tables({self._swept.node.name: table}), self._evidence)
+    def best_at(self, at: float) -> Strategy:
+        diagram = self._diagram.with_tables({self._swept.node.name: self._swept.tables_at(np.array([at]))[0]})
+        return solve_model(lower(diagram, self._limits, self._evidence), self._limits).strategy
 
-    def value(self, line: _Line, at: float) -> float:
-        weights = self._masses * [self.high - at, at - self.low]
-        return float(weights / weights.sum() @ line)
+    def value(self, line: Expected, at: float) -> Expected:
+        weights, rewards = self._start + at * self._slope, [*line.rewards]
+        if self._swept.node.is_random:
+            weights /= weights.sum()
+        else:
+            rewards.append(np.array([at, -at]))
+        return Expected(weights @ line.value, rewards, lambda: abs(weights) @ line.magnitude)
 
-    def crossing(self, left: _Line, right: _Line) -> float:
-        lead, lag = self._masses * abs(left - right)
-        return float(self.low + (self.high - self.low) * lead / (lead + lag))
+    def crossing(self, left: Expected, right: Expected) -> float:
+        lead = left.value - right.value
+        return float(np.clip(-(self._start @ lead) / (self._slope @ lead), self._low, self._high)) + 0.0
 
-    def lines(self) -> list[_Line]:
-        """The strategies that are best over some stage, from low to high."""
-        found, waiting = [self._line(self.low)], [self._line(self.high)]
-        noise = 10 * ROUNDING * max(abs(found[0]).max(), abs(waiting[0]).max())
+    def lines(self) -> list[Expected]:
+        """The strategies that are best over some stretch, from low to high."""
+
+        def is_below(line: Expected, other: Expected, at: float) -> bool:
+            return bool(self.value(line, at).is_below(self.value(other, at)))
+
+        found, waiting = [self._line(self._low)], [self._line(self._high)]
         while waiting:
             left, right = found[-1], waiting[-1]
-            lead, lag = (left - right) * [1, -1]
-            if lag <= noise:
+            if not is_below(left, right, self._high):
                 waiting.pop()
-            elif lead <= noise:
+            elif not is_below(right, left, self._low):
                 found[-1] = waiting.pop()
             else:
-                at = self.crossing(left, right)
-                between = self._line(at)
-                if self.value(between, at) > max(self.value(left, at), self.value(right, at)) + noise:
+                between = self._line(at := self.crossing(left, right))
+                if is_below(left, between, at) and is_below(right, between, at):
                     waiting.append(between)
                 else:
                     found.append(waiting.pop())
                     # A strategy that is best only where two others cross has no stretch of its own.
-                    if len(found) > 2 and self.value(left, at) <= self.value(found[-3], at) + noise:
+                    if len(found) > 2 and not is_below(found[-3], left, at):
                         del found[-2]
             if len(found) + len(waiting) > MOST_SWITCHES + 1:
                 raise TooLargeError(f"The strategy switches more than {MOST_SWITCHES} times. Narrow the range.")
         return found
 
-    def _line(self, at: float) -> _Line:
-        return self._ends.values(self._evidence, self.solved(at).strategy)
+    def _line(self, at: float) -> Expected:
+        return self._variants.values(self._evidence, self.best_at(at))

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from uidjax.strategy.text import plain
 
 
-def number(value: float, scale: float = 0.0) -> str:
-    """Six digits, or two decimals where that shows more. What is only rounding beside `scale` is zero.
+def number(value: float) -> str:
+    """Six digits, or two decimals where that shows more.
 
-    >>> number(1 / 3), number(12345678.126), number(-1e-14, scale=200)
-    ('0.333333', '12345678.13', '0')
+    >>> number(1 / 3), number(12345678.126)
+    ('0.333333', '12345678.13')
     """
-    if abs(value) <= 1e-13 * abs(scale):
-        return "0"
-    return f"{value:.2f}".rstrip("0").rstrip(".") if 1e4 <= abs(value) < 1e15 else f"{value:.6g}"
+    return f"{value:.2f}".rstrip("0").rstrip(".") if 1e4 <= abs(value) < 1e15 else f"{value + 0:.6g}"
 
 
 def percent(share: float) -> str:

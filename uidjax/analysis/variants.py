@@ -1,109 +1,102 @@
 """Solves many variants of a diagram, which differ only in their numbers, with one plan."""
 
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any
 
 import numpy as np
 
-from uidjax import machine
-from uidjax.analysis.common import Evidence
-from uidjax.compiling.following import AnyStrategy, Following, Route
-from uidjax.engine.runner import SMALL_ENTRIES, Runner
-from uidjax.jobs import Job
+from uidjax.expected import Expected
+from uidjax.jobs import SMALL_ENTRIES, Job, search_plan
+from uidjax.lowering import Evidence, Model, lower
+from uidjax.lowering.evidence import is_possible
+from uidjax.lowering.zero_rows import fill_zero_rows
 from uidjax.model import Diagram
-from uidjax.model.evidence import Conditioned
-from uidjax.model.network import Tables, network_of, tables_of
+from uidjax.model.network import Tables
+from uidjax.options import Options
 from uidjax.plan import rates
-from uidjax.plan.contraction import Contractor, Effort
+from uidjax.plan.batching import add_batch_axis
 from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.steps import INPUT, SUM_PRODUCT, Builder, Constant, Plan, Step
+from uidjax.plan.precision import magnitude_plan
+from uidjax.plan.steps import Builder, Constant, Plan
+from uidjax.planning import check_finite
+from uidjax.strategy import Strategy
+from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
+
+Batched = Callable[[Tables], np.ndarray]
 
 
 class Variants:
     """`changes` holds flat tables by name, with one row for each variant. The other tables are the diagram's own."""
 
-    def __init__(self, runner: Runner, diagram: Diagram, changes: Mapping[str, np.ndarray], count: int) -> None:
-        self._runner = runner
-        self._diagram = diagram
-        self._flat = {node.name: changes.get(node.name, node.table.ravel()) for node in diagram}
-        self._count = count
-        self._functions: dict[Hashable, Callable[[Tables], np.ndarray]] = {}
+    def __init__(self, diagram: Diagram, changes: Mapping[str, np.ndarray], count: int, options: Options) -> None:
+        self._options, self._count = options, count
+        self._plain = options.replace(engine="auto")
+        self._changes = {**changes, **fill_zero_rows(diagram, changes, self._plain)}
+        self._varying = {name for name, table in self._changes.items() if table.ndim == 2}
+        self._diagram = lower(diagram, self._plain).diagram
+        rewards = {node: self._changes.get(node.name, node.table) for node in diagram if not node.is_random}
+        self._rewards = [-table if node.kind == "decision" else table for node, table in rewards.items()]
+        self._functions: dict[Hashable, tuple[Plan, Batched]] = {}
 
-    def values(self, evidence: Evidence, strategy: "AnyStrategy | None" = None) -> np.ndarray:
-        """Each variant's MEU, or the strategy's value in it. It means nothing where the evidence is impossible."""
-        conditioned = Conditioned(self._diagram, evidence)
-        flat, _ = conditioned.tables(self._flat)
-        network, tables = network_of(conditioned.diagram), tables_of(conditioned.diagram, flat)
-        varying = frozenset(key for key, table in tables.items() if table.ndim == 2)
-        route = None if strategy is None else Route(conditioned.diagram, network, strategy)
-        tables.update(route.inputs() if route else {})
+    def values(self, evidence: Evidence, strategy: Strategy | None = None) -> Expected:
+        """Each variant's MEU, or the value in it of a strategy that was found under the same evidence.
 
-        def make(effort: Effort) -> tuple[None, Plan]:
-            return None, (Following(route, effort) if route else Elimination(network, effort)).plan()
-
+        It means nothing where the evidence is impossible.
+        """
+        model, policies = lower(self._diagram, self._plain, evidence), strategy.explicit_policies() if strategy else {}
+        tables = {**model.source_tables, **self._changes, **policy_inputs(policies)}
         # Which nodes are in the evidence shapes the plan, and their states do not.
-        key = (frozenset(conditioned.states), route.shape if route else None)
+        key = (frozenset(model.evidence), bool(strategy), *[(choice, own.context) for choice, own in policies.items()])
         if key not in self._functions:
-            self._functions[key] = self._function(self._runner.searched(make, tables)[1], varying, tables)
-        return np.broadcast_to(self._functions[key](tables), self._count)
+            if strategy:
+                job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self._plain)
+            else:
+                job = search_plan(lambda e: (None, Elimination(model.network, e).plan()), model.tables, self._plain)[1]
+            self._functions[key] = job.plan, self._batch(model, job.plan, tables, self._options)
+        plan, function = self._functions[key]
+        check_finite(values := function(tables), self._options)
 
-    def log_probability(self, evidence: Evidence) -> np.ndarray:
-        return np.broadcast_to(Conditioned(self._diagram, evidence).tables(self._flat)[1], self._count)
+        def measure() -> np.ndarray:
+            return self._batch(model, magnitude_plan(plan, set(model.network.rewards)), tables, self._plain)(tables)
 
-    def _function(self, plan: Plan, varying: Collection[Hashable], tables: Tables) -> Callable[[Tables], np.ndarray]:
-        if not plan.outputs:
-            return lambda tables: np.zeros(())
-        runner, work = self._runner, work_of(plan)
-        room = (int(runner.memory or machine.host_memory()) - 2 * runner.table_bytes(tables)) // 8
-        at_once = min(self._count, min(room, SMALL_ENTRIES) // (2 * peak_entries(plan) + 1))
-        saved = self._count * work.traffic * (rates.NUMPY.entry - rates.XLA_CPU.entry)
+        return Expected(values, self._rewards, measure)
+
+    def log_evidence(self, evidence: Evidence) -> np.ndarray:
+        """For each variant, the logarithm of the evidence's probability."""
+        model = lower(self._diagram, self._plain, evidence)
+        tables = {**model.source_tables, **self._changes}
+        logs = self._batch(model, Builder([]).plan(), tables, self._plain.replace(engine="numpy"))(tables)
+        return np.where(is_possible(logs), logs, -np.inf)
+
+    def _batch(self, model: Model, plan: Plan, tables: Tables, options: Options) -> Batched:
+        """The first output of a plan composed with the model, for each variant."""
+        plan, count, varying = model.compose(plan), self._count, self._varying
+        plan = Builder(plan.sizes).plan(plan.outputs[0])
+        job, work = Job(add_batch_axis(plan, varying, count), tables, options), work_of(plan)
+        saved = count * work.traffic * (rates.NUMPY.entry - rates.XLA_CPU.entry)
         pays = saved > rates.XLA_CPU.start + work.steps * rates.XLA_CPU.prepare
-        wide = _with_batch_axis(plan, varying, self._count)
-        if varying and at_once > 0 and (runner.engine == "jax" or (runner.engine == "auto" and pays)):
-            Job(wide, tables, runner).check()
-            return _vmapped(plan, varying, at_once)
-        return lambda tables: runner.run(wide, {k: table.T if k in varying else table for k, table in tables.items()})[
-            0
-        ]
+        if options.engine == "jax" or (options.engine == "auto" and pays):
+            room = min(options.entry_limit - 2 * job.table_bytes // 8, SMALL_ENTRIES)
+            if (at_once := min(count, room // (2 * peak_entries(plan) + 1))) > 0:
+                job.check()
+                return _vmap(plan, varying, count, at_once)
+        return lambda tables: np.broadcast_to(job.run({**tables, **{k: tables[k].T for k in varying}})[0], count)
 
 
-def _vmapped(plan: Plan, varying: Collection[Hashable], at_once: int) -> Callable[[Tables], np.ndarray]:
+def _vmap(plan: Plan, varying: Collection[Hashable], count: int, at_once: int) -> Batched:
     import jax
 
     from uidjax.engine.tracing import traced
 
-    one = traced(plan)
-    keys = [key for key, _ in plan.inputs if not isinstance(key, Constant)]
+    one, keys = traced(plan), [key for key, _ in plan.inputs if not isinstance(key, Constant)]
     axes = [0 if key in varying else None for key in keys]
     many = jax.jit(jax.vmap(lambda *arrays: one(dict(zip(keys, arrays)))[0], axes, axis_size=at_once))
+    # The last batch wraps round, so that every batch has the shape that was compiled.
+    batches = np.arange(-(-count // at_once) * at_once).reshape(-1, at_once) % count
 
     def function(tables: Tables) -> np.ndarray:
-        count = len(tables[next(iter(varying))])
-        # The last batch wraps round, so that every batch has the shape that was compiled.
-        batches = np.arange(-(-count // at_once) * at_once).reshape(-1, at_once) % count
         with jax.enable_x64(True):
-            parts: list[Any] = [
-                np.asarray(many(*(tables[key][rows] if key in varying else tables[key] for key in keys)))
-                for rows in batches
-            ]
+            parts = [many(*(tables[key][rows] if key in varying else tables[key] for key in keys)) for rows in batches]
         return np.concatenate(parts)[:count]
 
     return function
-
-
-def _with_batch_axis(plan: Plan, varying: Collection[Hashable], count: int) -> Plan:
-    """What `vmap` does, from plan to plan: it needs no compiling, and runs within any memory limit."""
-    build, copies, batch = Builder([*plan.sizes, count]), dict[Step, Step](), (len(plan.sizes),) if count > 1 else ()
-    # A step over many operands suits tiny tables. With a batch they are no longer tiny, so it is split again.
-    contractor = Contractor(build, Effort(trials=0))
-    for step in plan.steps:
-        operands, drop = [copies[operand] for operand in step.operands], step.cluster - step.scope
-        if step.op is INPUT:
-            key, axes = step.detail
-            copies[step] = build.input(key, axes + batch if key in varying else axes)
-        elif step.op == SUM_PRODUCT and len(set(operands)) == len(operands):
-            copies[step] = contractor.contract(operands, drop)
-        else:
-            copies[step] = contractor.fold(step.op, operands, drop)
-    return build.plan(*(copies[output] for output in plan.outputs))

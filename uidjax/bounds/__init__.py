@@ -1,6 +1,9 @@
-"""Bounds on the MEU and near-best strategies, for diagrams that are too large to solve."""
+"""Bounds on the MEU and near-best strategies, for diagrams that are too large to solve.
 
-from uidjax.bounds.anytime import bound, narrowing
+Only `schedule` knows of time. The mathematics around it takes limits on width and counts of work.
+"""
+
+from uidjax.bounds.anytime import bound, mcdag_bound, narrowing
 from uidjax.bounds.result import Bounds, Sampled
 
-__all__ = ["Bounds", "Sampled", "bound", "narrowing"]
+__all__ = ["Bounds", "Sampled", "bound", "mcdag_bound", "narrowing"]

@@ -1,40 +1,43 @@
 """The entry points: an interval around the MEU that narrows for as long as it is allowed to."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from collections.abc import Callable, Iterator
+from functools import partial
+from numbers import Real
+from typing import Literal
 
-from uidjax.bounds.limits import Clock, Limits
 from uidjax.bounds.problem import Problem
 from uidjax.bounds.result import Bounds
-from uidjax.bounds.search import Search
-from uidjax.engine.runner import Runner
-from uidjax.errors import ModelError, listing
+from uidjax.bounds.schedule.deadline import Clock, Deadline
+from uidjax.bounds.schedule.rounds import Rounds
+from uidjax.errors import ModelError
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.solving import prepared
+from uidjax.options import CONFIDENCE, Memory, Options, check_choice
 from uidjax.strategy import Strategy
-from uidjax.units import parse_bytes
 
-Method = Literal["auto", "mcdag"]
+BoundMethod = Literal["auto", "mcdag"]
 
 DEFAULT_SECONDS = 30.0
+"""About as long as someone waits at a prompt."""
 DEFAULT_IBOUND = 10
-DEFAULT_CONFIDENCE = 0.999
+"""For mini-buckets: their tables then cost little more than the steps' overhead."""
 RESUME_SECONDS = 3.0
+"""For a new strategy after a departure from the order. It is the least in which a round can simulate."""
 UPDATE_SECONDS = 0.05
+"""Changes in the sampled interval are reported no more often than a screen could show them."""
 
 
 def bound(
     diagram: Diagram,
-    method: Method = "auto",
+    method: BoundMethod = "auto",
     *,
     ibound: int | None = None,
     time: float | None = None,
-    memory: str | float | None = None,
-    evidence: Mapping[str, str] | None = None,
+    memory: Memory = None,
+    evidence: Evidence = None,
     seed: int = 0,
-    confidence: float = DEFAULT_CONFIDENCE,
+    confidence: float = CONFIDENCE,
     matching: bool = True,
     progress: Callable[[Bounds], None] | None = None,
 ) -> Bounds:
@@ -43,7 +46,7 @@ def bound(
     Args:
         method: "auto" solves exactly if that fits the limits, and otherwise relaxes and samples. "mcdag" takes its
             upper bound from weighted mini-buckets, and samples nothing.
-        ibound: No step spans more than this many variables and one more, unless it is one of the model's own tables.
+        ibound: No step has more than this many variables and one more, unless it is one of the model's own tables.
             By default only time and memory limit "auto", and "mcdag" takes 10.
         time: Seconds to spend at most. By default "auto" takes 30, and "mcdag" makes one pass without tuning.
         memory: The limit on the tables alive at once, such as "2GB". The default is a safe share of what is free.
@@ -76,58 +79,71 @@ def bound(
 
 def narrowing(
     diagram: Diagram,
-    method: Method = "auto",
+    method: BoundMethod = "auto",
     *,
     ibound: int | None = None,
     time: float | None = None,
-    memory: str | float | None = None,
-    evidence: Mapping[str, str] | None = None,
+    memory: Memory = None,
+    evidence: Evidence = None,
     seed: int = 0,
-    confidence: float = DEFAULT_CONFIDENCE,
+    confidence: float = CONFIDENCE,
     matching: bool = True,
 ) -> Iterator[Bounds]:
     """The bounds as they improve, with the options of `bound`. Leaving the loop ends the work."""
-    _check(method, ibound, time, seed, confidence, matching)
-    clock = Clock()
-    if method == "mcdag" and ibound is None:
-        ibound = DEFAULT_IBOUND
-    limits = Limits(ibound, None if memory is None else parse_bytes(memory))
-    problem = Problem(prepared(diagram, evidence, Runner(memory=limits.memory)))
-
-    def resume(history: Mapping[str, str]) -> Strategy:
-        options: dict[str, Any] = {"ibound": ibound, "memory": memory, "seed": seed}
-        return bound(problem.diagram, time=RESUME_SECONDS, evidence=history, **options).strategy
-
-    search = Search(
-        problem, limits, clock, evidence=dict(evidence or {}), confidence=confidence, seed=seed, resume=resume
-    )
-    standing = search.standing
-    last = standing.bounds()
-    yield last
-    if method == "mcdag":
-        work = search.mini_buckets(time, matching)
-    else:
-        work = search.automatic(DEFAULT_SECONDS if time is None else time)
-    for _ in () if standing.is_closed else work:
-        if standing.is_closed:
-            break
-        has_moved = (standing.lower, standing.upper) != (last.lower, last.upper)
-        was_likely = (last.sampled or (last.lower, last.upper))[:2]
-        if has_moved or (standing.likely != was_likely and clock.seconds > last.seconds + UPDATE_SECONDS):
-            yield (last := standing.bounds())
-    yield standing.bounds()
-
-
-def _check(method: Any, ibound: Any, time: Any, seed: Any, confidence: Any, matching: bool) -> None:
-    if method not in get_args(Method):
-        raise ModelError(f"method must be one of {listing(get_args(Method))}, not {method!r}.")
-    if ibound is not None and not (isinstance(ibound, Integral) and int(ibound) >= 1):
-        raise ModelError(f"The i-bound must be a whole number of at least 1, not {ibound!r}.")
-    if time is not None and not (isinstance(time, Real) and 0 <= float(time) < math.inf):
-        raise ModelError(f"The time must be a finite number of seconds, at least 0, not {time!r}.")
-    if not (isinstance(seed, Integral) and int(seed) >= 0):
-        raise ModelError(f"The seed must be a whole number of at least 0, not {seed!r}.")
-    if not (isinstance(confidence, Real) and 0 < float(confidence) < 1):
-        raise ModelError(f"The confidence must lie between 0 and 1, such as 0.999, but is {confidence!r}.")
+    check_choice("method", method, BoundMethod)
+    _check_time(time)
     if not matching and method != "mcdag":
         raise ModelError("Only mini-buckets can do without moment matching. Choose the method mcdag as well.")
+    ibound = DEFAULT_IBOUND if method == "mcdag" and ibound is None else ibound
+    options, clock = Options(ibound=ibound, memory=memory, seed=seed, confidence=confidence, matching=matching), Clock()
+    rounds = Rounds(Problem(lower(diagram, options, evidence)), options, clock, partial(_best_from, options))
+    incumbent = rounds.incumbent
+    yield (last := incumbent.bounds(clock.seconds))
+    work = (
+        rounds.mini_buckets(time) if method == "mcdag" else rounds.automatic(DEFAULT_SECONDS if time is None else time)
+    )
+    for _ in () if incumbent.is_closed else work:
+        if incumbent.is_closed:
+            break
+        has_moved = (incumbent.lower, incumbent.upper) != (last.lower, last.upper)
+        was_likely = (last.sampled or (last.lower, last.upper))[:2]
+        if has_moved or (incumbent.likely != was_likely and clock.seconds > last.seconds + UPDATE_SECONDS):
+            yield (last := incumbent.bounds(clock.seconds))
+    yield incumbent.bounds(clock.seconds)
+
+
+def mcdag_bound(
+    diagram: Diagram,
+    *,
+    ibound: int = DEFAULT_IBOUND,
+    matching: bool = True,
+    time: float | None = None,
+    memory: Memory = None,
+    evidence: Evidence = None,
+) -> float:
+    """The mini-bucket upper bound as it is, even where the trivial one is lower, with the options of `bound`.
+
+    It is infinity if nothing ends within the `time`.
+
+    >>> from uidjax.examples import used_car
+    >>> round(mcdag_bound(used_car()), 2)
+    214.76
+    """
+    from uidjax.bounds.schedule.minibuckets import mini_bucket_bounds
+
+    _check_time(time)
+    options, clock = Options(ibound=ibound, memory=memory, matching=matching), Clock()
+    if time:
+        clock.load_jax()
+    deadline = Deadline(clock, math.inf if time is None else time)
+    return min(mini_bucket_bounds(lower(diagram, options, evidence), options, deadline), default=math.inf)
+
+
+def _best_from(options: Options, diagram: Diagram, history: Evidence) -> Strategy:
+    ibound, memory, seed = options.ibound, options.memory, options.seed
+    return bound(diagram, time=RESUME_SECONDS, evidence=history, ibound=ibound, memory=memory, seed=seed).strategy
+
+
+def _check_time(time: object) -> None:
+    if time is not None and not (isinstance(time, Real) and 0 <= float(time) < math.inf):
+        raise ModelError(f"The time must be a finite number of seconds, at least 0, not {time!r}.")

@@ -1,99 +1,84 @@
-"""A diagram as the bounds see it."""
+"""A model as the bounds see it."""
 
-import dataclasses
 import math
-import time
-from collections.abc import Iterable
 
 import numpy as np
 
-from uidjax.bounds.blocks import with_merged_blocks
-from uidjax.bounds.limits import GRACE_SECONDS
 from uidjax.bounds.relaxation.guide import Guide
-from uidjax.errors import ModelError, TooLargeError
-from uidjax.model import Diagram
-from uidjax.model.network import Network, Table, Tables, network_of, tables_of
-from uidjax.plan import stages as route
-from uidjax.plan.sdag import MOST_BRANCHES, SDag, build_sdag
+from uidjax.bounds.tuning import STEP_ERROR
+from uidjax.errors import ModelError
+from uidjax.expected import OUTLIER, most_cancelled, ordinary_size
+from uidjax.lowering import Model
+from uidjax.lowering.merging import merge_blocks
+from uidjax.model.network import Network, Table, Tables
+from uidjax.plan import stages
+from uidjax.plan.sdag import SDag, build_sdag
 
-SECONDS_PER_BRANCH = 2e-5
-QUICK_SECONDS = 0.1
+MOST_PROVED_DECISIONS = 9
+"""The S-DAG of this many unordered decisions takes a tenth of a second, and may prove that one order is always best."""
 
 
 class Problem:
-    """A prepared diagram with its blocks merged, and its rewards added up where they have the same variables.
+    """A model with its blocks merged, and its rewards added up where they have the same variables.
 
     Rewards are numbered after all the diagram's nodes. They add up to the total utility less `offset`.
     """
 
-    def __init__(self, diagram: Diagram) -> None:
-        self.diagram = diagram
-        self.original = network_of(diagram)
-        self.stages = route.stages(self.original)
-        self.unordered_size = route.unordered_size(self.original.precedence, self.stages)
-        self._sdag: SDag | None = None if self.unordered_size else self.stages
-        self._has_tried = not self.unordered_size
-        # The S-DAG can prove that one order is always best.
-        if (sdag := self.sdag(time.monotonic() - GRACE_SECONDS + QUICK_SECONDS)) and sdag.path_count == 1:
-            self.stages, self.unordered_size = sdag, route.unordered_size(self.original.precedence, sdag)
-        network, tables = self.original, tables_of(diagram)
-        if not math.isfinite(4 * sum([float(np.abs(tables[reward]).max()) for reward in network.rewards])):
-            raise ModelError("The utilities add up to more than float64 can hold. Use a larger unit.")
-        network, tables, self.blocks = with_merged_blocks(network, tables, self.stages)
-        self.network, self.tables, self.offset = _with_summed_rewards(network, tables)
-        self.guide = Guide(self.network, self.tables)
-        self.rewards = [self.table(reward) for reward in self.network.rewards]
-        self.floor = self.offset + sum([float(reward.values.min()) for reward in self.rewards])
-        self.ceiling = self.offset + sum([float(reward.values.max()) for reward in self.rewards])
-        self.path = route.fixed_order(self.original) if self.unordered_size else self.stages
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        network, tables = model.network, model.tables
+        self.stages = stages.stages(network)
+        self.unordered_size = stages.unordered_size(network.precedence, self.stages)
+        self.sdag: SDag | None = None if self.unordered_size else self.stages
+        """The S-DAG, if it has been built."""
+        if 0 < self.unordered_size <= MOST_PROVED_DECISIONS:
+            self.sdag = build_sdag(network.names, network.precedence)
+            if self.sdag.is_path:
+                self.stages, self.unordered_size = self.sdag, stages.unordered_size(network.precedence, self.sdag)
+        self.path = stages.fixed_order(network) if self.unordered_size else self.stages
         """The order in which strategies make the decisions."""
+        rewards = [tables[reward] for reward in network.rewards]
+        if not math.isfinite(4 * sum([float(abs(reward).max()) for reward in rewards])):
+            raise ModelError("The utilities add up to more than float64 can hold. Use a larger unit.")
+        self._cancelled, self._depth = most_cancelled(rewards), sum(network.sizes)
+        self.ordinary_size = ordinary_size(rewards)
+        merged, tables, self.blocks = merge_blocks(network, tables, self.stages)
+        self.network, self.tables, self.offset = _add_up_rewards(merged, tables)
+        self.raised = raise_penalties(self.network, self.tables, self.ordinary_size)
+        """The tables for upper bounds."""
+        self.guide = Guide(self.network, self.raised)
+        floor, ceiling = (
+            self.offset + sum(end(self.tables[r]) for r in self.network.rewards) for end in (np.min, np.max)
+        )
+        self.floor = max(float(floor - self.rounding(floor)), math.fsum(reward.min() for reward in rewards))
+        self.ceiling = min(float(ceiling + self.rounding(ceiling)), math.fsum(reward.max() for reward in rewards))
 
     def table(self, node: int) -> Table:
-        return Table(self.network.axes[node], self.network.table(self.tables, node).values)
+        return self.network.table(self.raised, node)
 
-    def sdag(self, deadline: float) -> SDag | None:
-        """The S-DAG, unless it is too large or might not be ready in time."""
-        branches = min(MOST_BRANCHES, self.unordered_size << self.unordered_size)
-        if not self._has_tried and time.monotonic() + branches * SECONDS_PER_BRANCH < deadline + GRACE_SECONDS:
-            self._has_tried = True
-            try:
-                self._sdag = build_sdag(self.original.names, self.original.precedence)
-            except TooLargeError:
-                return None
-        return self._sdag
-
-    def undrawn(self, variables: Iterable[int], drawn: "set[int] | dict[int, np.ndarray]") -> list[int]:
-        """These variables and their causal ancestors, as far as they are random and not drawn yet, parents first."""
-        network, found, stack = self.network, set(), list(variables)
-        while stack:
-            variable = stack.pop()
-            is_random = network.sizes[variable] > 1 and variable not in network.decision_set
-            if is_random and variable not in drawn and variable not in found:
-                found.add(variable)
-                stack += network.axes[variable]
-        return sorted(found)
+    def rounding(self, value: float, magnitude: float | None = None) -> float:
+        """The most that rounding can have moved an expected utility which was found by sums and products alone."""
+        return STEP_ERROR * self._depth * (abs(value) + 2 * self._cancelled if magnitude is None else magnitude)
 
 
-def _with_summed_rewards(network: Network, tables: Tables) -> tuple[Network, Tables, float]:
+def raise_penalties(network: Network, tables: Tables, ordinary: float) -> Tables:
+    """The tables with no loss worse than a million times the `ordinary` size of an amount.
+
+    Raising a utility can only raise the MEU. A penalty that is larger rules out nothing more, yet a shift that is
+    made from it takes every digit from the amounts beside it.
+    """
+    return tables | {reward: np.maximum(tables[reward], -OUTLIER * ordinary) for reward in network.rewards}
+
+
+def _add_up_rewards(network: Network, tables: Tables) -> tuple[Network, Tables, float]:
     sums: dict[tuple[int, ...], np.ndarray] = {}
     for reward in network.rewards:
-        axes = network.axes[reward]
+        axes, values = network.table(tables, reward)
         key = tuple(sorted(axes))
-        sums[key] = sums.get(key, 0) + network.table(tables, reward).values.transpose(np.argsort(axes))
-    tables, all_axes, offset = {variable: tables[variable] for variable in network.random}, list(network.axes), 0.0
-    for axes, table in sums.items():
-        # A large constant would only cost digits.
-        base = float(np.clip(0, table.min(), table.max()))
-        offset += base
-        if (table != base).any():
-            tables[len(all_axes)] = table - base
-            all_axes.append(axes)
-    rewards = range(len(network.axes), len(all_axes))
-    network = dataclasses.replace(
-        network,
-        names=(*network.names, *["reward"] * len(rewards)),
-        sizes=(*network.sizes, *[1] * len(rewards)),
-        axes=tuple(all_axes),
-        rewards=tuple(rewards),
-    )
-    return network, tables, offset
+        sums[key] = sums.get(key, 0) + values.transpose(np.argsort(axes))
+    # A large constant would only cost digits.
+    bases = {axes: float(np.clip(0, table.min(), table.max())) for axes, table in sums.items()}
+    rest = {axes: table - bases[axes] for axes, table in sums.items() if (table != bases[axes]).any()}
+    network = network.with_rewards(list(rest))
+    tables = {variable: tables[variable] for variable in network.random} | dict(zip(network.rewards, rest.values()))
+    return network, Tables(tables.items()), math.fsum(bases.values())

@@ -54,9 +54,10 @@ class Bounds:
 
     def plot(self) -> "Figure":
         """The intervals against time."""
-        from uidjax.bounds.plot import narrowing_plot
+        # Through the package's front door, so that no lower layer depends on the pictures.
+        import uidjax
 
-        return narrowing_plot(self.history)
+        return uidjax.pictures.plot(self)
 
 
 def relative_gap(lower: float, upper: float) -> float:

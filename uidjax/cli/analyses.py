@@ -1,7 +1,6 @@
 """The analysis commands. They share their way in from the arguments and their way out to text, JSON and a plot."""
 
 import functools
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,10 @@ from uidjax.cli.options import (
     model_argument,
     opened,
 )
-from uidjax.engine.runner import HOUR
 from uidjax.errors import ModelError
+from uidjax.formats import read_json_object
 from uidjax.model import Diagram
+from uidjax.options import HOUR
 
 Analysis = Callable[..., analysis.Result]
 
@@ -70,31 +70,19 @@ def _played(function: Analysis) -> Analysis:
 
     @click.option("--fix", metavar="DECISION=OPTION", multiple=True, help="Always take this option. Repeatable.")
     @click.option("--policy", type=FILE, help="A JSON file of policies for some decisions.")
-    @click.option("--strategy", type=FILE, help="A whole strategy, as `solve --strategy` saves it.")
+    @click.option("--strategy", type=FILE, help="A whole strategy, as `solve` or `bound` saves it.")
     @functools.wraps(function)
     def played(
         diagram: Diagram, fix: tuple[str, ...], policy: Path | None, strategy: Path | None, **rest: Any
     ) -> analysis.Result:
-        fixed, rules = findings(diagram, fix), _json_object(policy) if policy else {}
+        fixed, rules = findings(diagram, fix), read_json_object(policy) if policy else {}
         if both := fixed.keys() & rules.keys():
             raise ModelError(f"{min(both)!r} has both --fix and a policy in {policy}. Remove one.")
         return function(
-            diagram, policy={**rules, **fixed}, strategy=_json_object(strategy) if strategy else None, **rest
+            diagram, policy={**rules, **fixed}, strategy=read_json_object(strategy) if strategy else None, **rest
         )
 
     return played
-
-
-def _json_object(path: Path) -> dict[str, Any]:
-    try:
-        found = json.loads(path.read_bytes())
-    except OSError as error:
-        raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is not JSON: {error}.") from None
-    if not isinstance(found, dict):
-        raise ModelError(f"{path} must hold one JSON object.")
-    return found
 
 
 def _number(flag: str, default: float, help: str) -> Callable[[Analysis], Analysis]:

@@ -26,7 +26,12 @@ from uidjax.units import format_interval
 if TYPE_CHECKING:
     from uidjax.bounds import Bounds
 
-SOURCES = {"trivial": "each utility's best entry", "relaxation": "the relaxation", "mcdag": "mini-buckets"}
+SOURCES = {
+    "trivial": "each utility's best entry",
+    "relaxation": "the relaxation",
+    "mcdag": "mini-buckets",
+    "exact": "exact solving, in which large amounts cancel",
+}
 
 
 @click.command()
@@ -120,7 +125,7 @@ def _live() -> Iterator[Callable[["Bounds"], None]]:
 
 
 def _summary(bounds: "Bounds") -> str:
-    if bounds.method == "exact":
+    if bounds.method == "exact" and bounds.lower == bounds.upper:
         return f"Maximum expected utility: {bounds.upper:.12g} (exact)"
     lines = [
         f"Maximum expected utility, after {bounds.seconds:.1f} s (upper bound from {SOURCES[bounds.method]}):",

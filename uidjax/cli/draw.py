@@ -7,7 +7,9 @@ import click
 from uidjax import solving
 from uidjax.cli.options import evidence_option, findings, memory_option, model_argument, opened
 from uidjax.errors import ModelError
+from uidjax.lowering import lower
 from uidjax.model import Diagram
+from uidjax.options import Options
 from uidjax.plan.sdag import sdag_of
 
 
@@ -54,4 +56,4 @@ def _subject(diagram: Diagram, show: str, evidence: dict[str, str], memory: str 
         return diagram
     from uidjax.bounds.mcdag import mcdag_of
 
-    return (sdag_of if show == "sdag" else mcdag_of)(solving.prepared(diagram, evidence))
+    return (sdag_of if show == "sdag" else mcdag_of)(lower(diagram, Options(memory=memory), evidence).diagram)

@@ -10,10 +10,9 @@ import click
 
 from uidjax import examples, formats
 from uidjax.cli.outputs import check_outputs
-from uidjax.engine.runner import HOUR, DType, Engine, Method
 from uidjax.errors import ModelError, suggest
 from uidjax.model import Diagram
-from uidjax.options import Caching
+from uidjax.options import HOUR, Caching, DType, Engine, Method
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -95,7 +94,10 @@ def findings(diagram: Diagram, pairs: Sequence[str]) -> dict[str, str]:
 
 
 def echo_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(result, allow_nan=False))
+    try:
+        click.echo(json.dumps(result, allow_nan=False))
+    except ValueError:
+        raise ModelError("A result is too large for float64, and so for JSON. Use a larger unit.") from None
 
 
 def _decisions(order: str, diagram: Diagram) -> list[str]:

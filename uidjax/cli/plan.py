@@ -18,9 +18,9 @@ from uidjax.cli.options import (
     opened,
 )
 from uidjax.collector import collector_paused
-from uidjax.engine.runner import Runner
-from uidjax.forecasting import forecast_of, trade_off
-from uidjax.solving import Job, job_for
+from uidjax.forecasting import forecast_of, plan_for_forecast, trade_off
+from uidjax.options import Options
+from uidjax.plan.elimination import Elimination
 from uidjax.units import format_bytes, format_seconds
 
 METHODS = {"ve": "elimination", "sc": "conditioning"}
@@ -45,13 +45,13 @@ def plan(
       uidjax plan pigs-legs-5 --memory 10MB
     """
     with opened(model, order, [plot]) as diagram:
-        job = job_for(Runner(**options), diagram, findings(diagram, evidence))
-        forecast, widths = forecast_of(job), _widths(job)
+        elimination, job = plan_for_forecast(diagram, Options(**options), findings(diagram, evidence))
+        forecast, widths = forecast_of(elimination, job), _widths(elimination)
     if plot:
         from uidjax.pictures import save_figure
         from uidjax.pictures.trade_off import trade_off_figure
 
-        save_figure(trade_off_figure(trade_off(job)), plot)
+        save_figure(trade_off_figure(trade_off(elimination, job)), plot)
     if as_json:
         echo_json({key: _for_json(value) for key, value in dataclasses.asdict(forecast).items()} | widths)
     else:
@@ -70,10 +70,10 @@ def plan(
 
 
 @collector_paused()
-def _widths(job: Job) -> dict[str, int]:
+def _widths(elimination: Elimination) -> dict[str, int]:
     from uidjax.bounds.mcdag import build_mcdag, junction_tree_width
 
-    network, sdag = job.elimination.network, job.elimination.sdag
+    network, sdag = elimination.network, elimination.sdag
     return {"mcdag_width": build_mcdag(network).width, "junction_tree_width": junction_tree_width(network, sdag)}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from uidjax.engine.runner import Progress
+from uidjax.options import Progress
 
 PATIENCE_SECONDS = 0.7
 

@@ -69,7 +69,9 @@ def solve(
         if as_json:
             echo_json({"meu": solution.meu, "method": solution.method, "seconds": solution.seconds})
         else:
-            click.echo(f"Maximum expected utility: {solution.meu:.{12 if options['dtype'] == 'float64' else 6}g}\n")
+            click.echo(
+                f"Maximum expected utility: {float(solution.expected):.{12 if options['dtype'] == 'float64' else 6}g}\n"
+            )
             click.echo(solution.strategy)
 
 

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uidjax.compiling.budget import fitted
-from uidjax.compiling.following import AnyStrategy, Following, Route
-from uidjax.compiling.imposing import Policy, impose
-from uidjax.compiling.smoothing import TEMPERATURE, Smoothing
-from uidjax.engine.runner import HOUR, DType, Runner
+from uidjax.compiling.memory import fit_with_gradient
 from uidjax.errors import ModelError, listing
+from uidjax.jobs import search_plan
+from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.model.evidence import Conditioned
-from uidjax.model.network import Tables, network_of, tables_of
-from uidjax.plan.contraction import Effort
+from uidjax.model.network import Tables
+from uidjax.options import HOUR, DType, Memory, Options
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.steps import Plan
-from uidjax.solving import prepared
+from uidjax.plan.smoothing import TEMPERATURE, Smoothing
+from uidjax.strategy.attaching import AnyStrategy, attach_strategy
+from uidjax.strategy.documents import MOST_TABULATED
+from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
+from uidjax.strategy.policy import tabulate
 
 if TYPE_CHECKING:
     from uidjax.compiling.function import Compiled
@@ -30,12 +30,12 @@ __all__ = ["compile"]
 def compile(
     diagram: Diagram,
     *,
-    evidence: Mapping[str, str] | None = None,
-    memory: str | float | None = None,
+    evidence: Evidence = None,
+    memory: Memory = None,
     temperature: float | None = None,
     ibound: int | None = None,
-    strategy: "AnyStrategy | None" = None,
-    policy: Policy | None = None,
+    strategy: AnyStrategy | None = None,
+    policy: Mapping[str, Any] | None = None,
     dtype: DType = "float64",
     max_seconds: float | None = HOUR,
 ) -> "Compiled":
@@ -62,35 +62,30 @@ def compile(
     from uidjax.compiling.function import Compiled
     from uidjax.compiling.numbers import check_precision
 
-    runner = Runner(memory=memory, dtype=dtype, max_seconds=max_seconds)
+    options = Options(memory=memory, dtype=dtype, max_seconds=max_seconds, ibound=ibound)
     check_precision(dtype)
-    _check_one_kind(temperature, ibound, strategy)
-    conditioned = Conditioned(prepared(diagram, None, runner), evidence)
-    imposed = impose(conditioned.diagram, policy, strategy, any_numbers=True)
-    network, tables = network_of(imposed.diagram), tables_of(imposed.diagram)
-    route = None if strategy is None else Route(imposed.diagram, network, strategy)
+    _check_one_kind(temperature=temperature, ibound=ibound, strategy=strategy)
+    _check_one_kind(strategy=strategy, policy=policy or None)
+    if temperature is not None and not (isinstance(temperature, Real) and 0 < float(temperature) < math.inf):
+        raise ModelError(f"The temperature must be a number above 0, not {temperature!r}.")
+    model = lower(diagram, options, evidence, policy, any_numbers=True)
+    network, policies = model.network, dict[Any, Any]()
     constants: Tables = {} if temperature is None else {TEMPERATURE: np.float64(temperature)}
-    tables.update(route.inputs() if route else constants)
-
-    def make(effort: Effort) -> tuple[None, Plan]:
-        if route:
-            return None, Following(route, effort).plan()
-        return None, (Elimination if temperature is None else Smoothing)(network, effort).plan()
-
-    if ibound is None:
-        _, plan, _ = runner.searched(make, tables)
-    else:
+    if strategy is not None:
+        sdag, given = attach_strategy(strategy, model)
+        policies.update(tabulate(given, network.sizes, MOST_TABULATED) or given)
+        plan = plan_evaluation(network, model.tables, sdag, policies, options).plan
+    elif ibound is not None:
         from uidjax.bounds.relaxation.algebra import relaxed_plan
 
         plan, constants = relaxed_plan(network, ibound)
-    return Compiled(conditioned, imposed, route, fitted(plan, {**tables, **constants}, runner), constants, dtype)
+    else:
+        algebra = Elimination if temperature is None else Smoothing
+        plan = search_plan(lambda effort: (None, algebra(network, effort).plan()), model.tables, options)[1].plan
+    plan = fit_with_gradient(model.compose(plan), model.source_tables | constants | policy_inputs(policies), options)
+    return Compiled(model, plan, model.inputs | constants, policies, dtype)
 
 
-def _check_one_kind(temperature: Any, ibound: Any, strategy: Any) -> None:
-    kinds = {"temperature": temperature, "ibound": ibound, "strategy": strategy}
+def _check_one_kind(**kinds: Any) -> None:
     if len(given := [name for name, value in kinds.items() if value is not None]) > 1:
         raise ModelError(f"Give only one of {listing(given)}.")
-    if temperature is not None and not (isinstance(temperature, Real) and 0 < float(temperature) < math.inf):
-        raise ModelError(f"The temperature must be a number above 0, not {temperature!r}.")
-    if ibound is not None and not (isinstance(ibound, Integral) and int(ibound) >= 1):
-        raise ModelError(f"The i-bound must be a whole number from 1, not {ibound!r}.")

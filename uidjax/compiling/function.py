@@ -1,4 +1,4 @@
-"""A plan with its way in from named tables, as one JAX function."""
+"""The compiled diagram: a composed plan as one JAX function."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,32 +7,38 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from uidjax.compiling.following import Route
-from uidjax.compiling.imposing import Imposed
-from uidjax.compiling.numbers import check_precision, flattened
-from uidjax.compiling.smoothing import TEMPERATURE
+from uidjax.compiling.numbers import check_precision, flatten_tables
 from uidjax.engine.tracing import traced
 from uidjax.errors import ModelError
-from uidjax.model.evidence import Conditioned
-from uidjax.model.network import Tables, tables_of
+from uidjax.graph import bits
+from uidjax.lowering import Model
+from uidjax.lowering.evidence import FLOOR, floor_for, is_possible
+from uidjax.lowering.policies import policy_key
+from uidjax.lowering.zero_rows import Reach
+from uidjax.model.network import Tables
+from uidjax.plan.smoothing import TEMPERATURE
 from uidjax.plan.steps import Plan
+from uidjax.strategy.evaluation import policy_inputs
+from uidjax.strategy.policy import Choice, ExplicitPolicies, TablePolicy
 
 
 class Compiled:
-    """A pure function from a diagram's tables to one expected utility. `uidjax.compile` makes it."""
+    """A pure function from a diagram's tables to one expected utility. `uidjax.compile` makes it.
 
-    def __init__(
-        self, conditioned: Conditioned, imposed: Imposed, route: Route | None, plan: Plan, constants: Tables, dtype: str
-    ) -> None:
+    `constants` are what the plan reads besides the user's tables and the `strategy`'s policies.
+    """
+
+    def __init__(self, model: Model, plan: Plan, constants: Tables, strategy: ExplicitPolicies, dtype: str) -> None:
         self.plan = plan
         self.dtype = dtype
-        self._conditioned = conditioned
-        self._imposed = imposed
-        self._route = route
-        self._constants = constants
-        self._places = {route.label(place): place for place in route.rules} if route else {}
-        self._policies = {label: route.rules[place].table for label, place in self._places.items()} if route else {}
-        self._policies.update({name: _policy_of(imposed, name) for name in imposed.costs})
+        self._source, self._constants, self._strategy = model.source, constants, strategy
+        has_forks = any(choice.decision is None for choice in strategy)
+        tables = {choice: policy for choice, policy in strategy.items() if isinstance(policy, TablePolicy)}
+        self._choices = {_label(model, choice, has_forks): choice for choice in tables}
+        self._imposed = [node.name for node in model.source if policy_key(node.name) in constants]
+        self._policies = {label: tables[choice].probabilities for label, choice in self._choices.items()}
+        self._policies.update({name: constants[policy_key(name)] for name in self._imposed})
+        self._reach = Reach(model.source, model.source.with_zero_rows) if model.source.with_zero_rows else None
         self._run = traced(plan, dtype)
         self._value = jax.jit(self._traced_value)
 
@@ -54,30 +60,35 @@ class Compiled:
         return f"<Compiled diagram of {len(self.plan.steps):,} steps in {self.dtype}>"
 
     def _traced_value(self, tables: Mapping[str, Any], policies: Mapping[str, Any], temperature: Any) -> jax.Array:
-        original, log_probability = self._conditioned.original, 0.0
-        lengths = {node.name: len(node.states) for node in original if node.is_random}
-        flat = flattened(tables, {node.name: node.table for node in original}, lengths, self.dtype, "table")
+        own = {node.name: node.table for node in self._source}
+        lengths = {node.name: len(node.states) for node in self._source if node.is_random}
+        inputs = {**own, **self._constants, **flatten_tables(tables, own, lengths, self.dtype, "table")}
         lengths = {label: table.shape[-1] for label, table in self._policies.items()}
-        policies = flattened(policies, self._policies, lengths, self.dtype, "policy")
-        if self._conditioned.states:
-            floor = self._conditioned.floor(jax.lax.stop_gradient(flat), jnp)
-            flat, log_probability = self._conditioned.tables(flat, jnp, floor)
-        for name, cost in self._imposed.costs.items():
-            flat[cost], flat[name] = -flat[name], policies[name]
-        flat.update({moment: jnp.zeros(1, self.dtype) for moment in self._imposed.moments.values()})
-        inputs = {key: jnp.asarray(table, self.dtype) for key, table in self._constants.items()}
-        inputs.update(tables_of(self._imposed.diagram, flat))
+        policies = self._policies | flatten_tables(policies, self._policies, lengths, self.dtype, "policy")
+        inputs.update({policy_key(name): policies[name] for name in self._imposed})
+        shaped = {
+            choice: policies[label].reshape(self._policies[label].shape) for label, choice in self._choices.items()
+        }
+        inputs.update(policy_inputs(self._strategy, shaped))
         if temperature is not None:
-            inputs[TEMPERATURE] = jnp.asarray(temperature, self.dtype)
-        if self._route:
-            shaped = {p: policies[label].reshape(self._policies[label].shape) for label, p in self._places.items()}
-            inputs.update(self._route.inputs(shaped))
-        outputs = self._run(inputs)
-        value = outputs[0] if outputs else jnp.zeros((), self.dtype)
-        return jnp.where(jnp.isfinite(log_probability), value, jnp.nan) if self._conditioned.above else value
+            inputs[TEMPERATURE] = temperature
+        if FLOOR in inputs:
+            rewards = [inputs[node.name] for node in self._source if not node.is_random]
+            inputs[FLOOR] = floor_for(jax.lax.stop_gradient(rewards), self.dtype, jnp)
+        value, log_evidence = self._run(inputs)
+        is_defined = is_possible(log_evidence)
+        if self._reach:
+            raw = {name: jnp.ravel(jnp.asarray(tables.get(name, table))) for name, table in own.items()}
+            is_defined &= traced(self._reach.plan, self.dtype)(self._reach.inputs(raw))[0] == 0
+        return jnp.where(is_defined, value, np.nan)
 
 
-def _policy_of(imposed: Imposed, name: str) -> np.ndarray:
-    """Without the axis of the decision that only keeps its place in time."""
-    table = imposed.diagram[name].table
-    return table.squeeze(-2) if imposed.moments else table
+def _label(model: Model, choice: Choice, has_forks: bool) -> str:
+    """Words for a choice. Where there is only one order, they are the decision's name."""
+    (junction, branch, decision), names = choice, model.network.names
+    if decision is not None and not has_forks:
+        return names[decision]
+    made = ", ".join(names[model.network.precedence.decisions[bit]] for bit in bits(junction))
+    others = ", ".join(names[other] for other in (branch.decisions if branch else ()) if other != decision)
+    what = "next" if decision is None else names[decision]
+    return what + (f" with {others}" if others else "") + (f" after {made}" if made else " at the start")

@@ -20,13 +20,13 @@ def check_precision(dtype: str) -> None:
         )
 
 
-def flattened(
+def flatten_tables(
     given: Mapping[str, Any], own: Mapping[str, np.ndarray], row_lengths: Mapping[str, int], dtype: str, what: str
 ) -> dict[str, Any]:
-    """Flat arrays for all the names of `own`, which fills in for those not given. Probabilities are renormalised."""
+    """The given arrays, flat and checked against the diagram's `own`. Probabilities are renormalised."""
     if not isinstance(given, Mapping):
         raise ModelError(f"Expected a dictionary from names to arrays, such as diagram.tables, but got {type(given)}.")
-    flat: dict[str, Any] = {name: table.astype(dtype).ravel() for name, table in own.items() if name not in given}
+    flat = {}
     for name, numbers in given.items():
         if name not in own:
             raise ModelError(f"There is no {what} {name!r}. {suggest(name, own)}".strip())

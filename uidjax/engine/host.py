@@ -13,10 +13,6 @@ SMALLEST_GATHERED = 2**14
 LARGEST_CHUNK = 2**13
 
 
-def stop_gradient(table: np.ndarray) -> np.ndarray:
-    return table
-
-
 def __getattr__(name: str) -> Any:
     if name.startswith("__"):
         raise AttributeError(name)

@@ -35,11 +35,6 @@ def log_slope(xp: Any, table: Array, floor: Array) -> Array:
     return divide(xp, (raised > 0).astype(raised.dtype), raised)
 
 
-def mask(xp: Any, table: Array, support: Array) -> Array:
-    """Zero where `support` is, but with the gradient of the table itself."""
-    return table - xp.stop_gradient(xp.where(support == 0, table, 0))
-
-
 BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "add": lambda xp, a, b: a + b,
     "multiply": lambda xp, a, b: a * b,
@@ -52,7 +47,6 @@ BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "log_plus": log_plus,
     "log_floored": log_floored,
     "log_slope": log_slope,
-    "mask": mask,
     **extended.BINARY,
 }
 REDUCTION: dict[str, Callable[[Any, Array], Array]] = {

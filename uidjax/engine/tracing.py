@@ -3,24 +3,29 @@
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from uidjax.engine import xla
+from uidjax.engine import host, xla
 from uidjax.engine.kernels import Kernel, Signature
 from uidjax.engine.operations import BINARY, IDENTITY
 from uidjax.engine.program import Blocks, Program, Translator
 from uidjax.plan.steps import Plan, table_for
 
+LARGEST_FOLDED = 2**12
+"""Small steps on known numbers are done in NumPy while tracing, which is far quicker than compiling them."""
 
-def traced(plan: Plan, dtype: str = "float64") -> Callable[[Mapping[Hashable, jax.Array]], list[jax.Array]]:
+
+def traced(plan: Plan, dtype: str = "float64") -> Callable[[Mapping[Hashable, Any]], list[Any]]:
     """The plan as a pure JAX function from tables to outputs, whose axes are their variables in increasing order."""
     program = Translator(lambda step: True).translate(plan)
 
-    def function(tables: Mapping[Hashable, jax.Array]) -> list[jax.Array]:
-        inputs = {key: jnp.asarray(table_for(key, tables), dtype).ravel() for key in program.keys}
+    def function(tables: Mapping[Hashable, Any]) -> list[Any]:
+        given = {key: table_for(key, tables) for key in program.keys}
+        inputs = {k: (jnp if isinstance(t, jax.Array) else np).asarray(t, dtype).ravel() for k, t in given.items()}
         return program.shaped(_trace(program, inputs))
 
     return function
@@ -49,12 +54,14 @@ def with_block(blocks: Blocks, total: jax.Array, index: jax.Array, block: jax.Ar
     return jax.lax.dynamic_update_index_in_dim(total, block, row, axis=0)
 
 
-def _trace(program: Program, inputs: Mapping[Hashable, jax.Array]) -> list[jax.Array]:
+def _trace(program: Program, inputs: Mapping[Hashable, Any]) -> list[Any]:
     values = {step: inputs[step.detail.key] for step in program.inputs}
     for step, action, _ in program.instructions:
         operands = [values[operand] for operand in action.operands]
         if isinstance(action, Blocks):
-            values[step] = _scan(action, operands)
+            values[step] = _scan(action, list(map(jnp.asarray, operands)))
+        elif step.work <= LARGEST_FOLDED and all(isinstance(operand, np.ndarray) for operand in operands):
+            values[step] = action.kernel(host, action.signature, *operands)
         else:
             values[step] = jitted(action.kernel, action.signature)(*operands)
     return [values[output] for output in program.plan.outputs]

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 einsum = functools.partial(jnp.einsum, precision="highest")
 matmul = functools.partial(jnp.matmul, precision="highest")
 permuted = jnp.transpose
-stop_gradient = jax.lax.stop_gradient
 
 
 def __getattr__(name: str) -> Any:

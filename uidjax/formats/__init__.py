@@ -11,7 +11,17 @@ from uidjax.errors import ModelError, suggest
 from uidjax.formats.limits import nested_too_deeply
 from uidjax.model import Diagram
 
-__all__ = ["READERS", "WRITERS", "files_of", "from_pyagrum", "read", "to_pyagrum", "write", "write_text"]
+__all__ = [
+    "READERS",
+    "WRITERS",
+    "files_of",
+    "from_pyagrum",
+    "read",
+    "read_json_object",
+    "to_pyagrum",
+    "write",
+    "write_text",
+]
 
 WRITERS = {
     ".json": "native",
@@ -29,6 +39,16 @@ def read(path: str | os.PathLike[str]) -> Diagram:
     path = Path(path)
     with _failures_naming(path):
         return _format_of(path, READERS, "reads").read(path)
+
+
+def read_json_object(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """A strategy or a policy, read as tolerantly as a diagram is."""
+    from uidjax.formats.json_text import read_json
+
+    with _failures_naming(Path(path)):
+        if not isinstance(found := read_json(Path(path)), dict):
+            raise ModelError("The file must hold one JSON object.")
+        return found
 
 
 def files_of(path: Path) -> list[Path]:

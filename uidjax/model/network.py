@@ -1,7 +1,7 @@
 """A diagram as the planner sees it: numbered variables and their sizes, with the numbers kept apart."""
 
-from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from uidjax.graph import reachable
 from uidjax.model.diagram import Diagram
 from uidjax.model.partial_order import PartialOrder, partial_order_of, union
 
-Tables = dict[Hashable, Any]
+Tables = dict[Any, Any]
 """Arrays by the key of the input step that reads them. A node's own table has its variable as key."""
 
 
@@ -43,7 +43,7 @@ class Network:
     """The nodes whose tables add up to the total utility: utilities, and decisions for their cost."""
     precedence: PartialOrder
     reveals: Mapping[int, int] = field(default_factory=dict)
-    """For each result that shows which option a test took, that decision. See `uidjax.model.shortcuts`."""
+    """For each result that shows which option a test took, that decision. See `uidjax.lowering.determinism`."""
 
     @cached_property
     def variables(self) -> dict[str, int]:
@@ -75,10 +75,14 @@ class Network:
     @cached_property
     def soonest_evidence(self) -> list[list[int]]:
         """For each random variable, the least sets of decisions after which it or a descendant has been seen."""
-        waits, children = self.precedence.waits, self.children
+        return self.soonest({variable: [waits] for variable, waits in self.precedence.waits.items()})
+
+    def soonest(self, moments: Mapping[int, Sequence[int]]) -> list[list[int]]:
+        """For each random variable, the least of the sets of decisions that are given for it or for a descendant."""
         soonest: list[list[int]] = [[] for _ in self.names]
+        children = self.children
         for variable in reversed(self.random):
-            candidates = [waits[variable]] if variable in waits else []
+            candidates = list(moments.get(variable, ()))
             for child in children[variable]:
                 candidates += soonest[child]
             least = soonest[variable]
@@ -86,6 +90,12 @@ class Network:
                 if all(kept | candidate != candidate for kept in least):
                     least.append(candidate)
         return soonest
+
+    def with_rewards(self, axes: Sequence[tuple[int, ...]]) -> "Network":
+        """The network whose only rewards are new nodes with these axes, numbered after all the others."""
+        count, rewards = len(axes), tuple(range(len(self.names), len(self.names) + len(axes)))
+        names, sizes = (*self.names, *["reward"] * count), (*self.sizes, *[1] * count)
+        return replace(self, names=names, sizes=sizes, axes=(*self.axes, *axes), rewards=rewards)
 
     def shape(self, variables: Iterable[int]) -> list[int]:
         return [self.sizes[variable] for variable in variables]
@@ -125,7 +135,7 @@ class Network:
         return sets
 
 
-def network_of(diagram: Diagram) -> Network:
+def network_of(diagram: Diagram, precedence: PartialOrder | None = None) -> Network:
     """The diagram's structure. It reads no table, so a plan made from it serves any numbers."""
     nodes = diagram.sorted_nodes
     varying = {node.name: variable for variable, node in enumerate(nodes) if len(node.states) > 1}
@@ -135,14 +145,11 @@ def network_of(diagram: Diagram) -> Network:
         axes=tuple([tuple([varying[name] for name in node.axes if name in varying]) for node in nodes]),
         random=tuple([variable for variable in varying.values() if nodes[variable].is_random]),
         rewards=tuple([variable for variable, node in enumerate(nodes) if not node.is_random]),
-        precedence=partial_order_of(diagram),
+        precedence=precedence or partial_order_of(diagram),
     )
 
 
-def tables_of(diagram: Diagram, by_name: Mapping[str, Any] | None = None) -> Tables:
-    """The diagram's numbers, or others in their place, as a plan reads them: a cost becomes a negative reward."""
-    tables: Tables = {}
-    for variable, node in enumerate(diagram.sorted_nodes):
-        table = node.table if by_name is None else by_name[node.name]
-        tables[variable] = -table if node.kind == "decision" else table
-    return tables
+def tables_of(diagram: Diagram) -> Tables:
+    """The diagram's numbers as a plan reads them: a cost becomes a negative reward."""
+    nodes = enumerate(diagram.sorted_nodes)
+    return {variable: -node.table if node.kind == "decision" else node.table for variable, node in nodes}

@@ -24,6 +24,11 @@ class PartialOrder:
     part_of: tuple[int, ...]
     """For each variable, the position of its part in `parts`."""
 
+    @staticmethod
+    def empty(count: int) -> "PartialOrder":
+        """For `count` nodes, of which none is a decision or ever seen."""
+        return PartialOrder((), {}, (0,), (0,) * count)
+
     def latest(self, decisions: int) -> Iterator[int]:
         """The bits of those decisions in a set that no other decision of the set waits for."""
         while decisions:

@@ -9,6 +9,7 @@ from matplotlib.patches import Patch
 
 from uidjax.analysis import results
 from uidjax.analysis.text import number, percent, when
+from uidjax.bounds.result import Bounds
 from uidjax.errors import ModelError
 from uidjax.pictures.bars import (
     MOST_ROWS,
@@ -24,6 +25,7 @@ from uidjax.pictures.bars import (
 from uidjax.pictures.canvas import notice
 from uidjax.pictures.figures import BLUE, GREEN, INK, MUTED, ORANGE, PALE_BLUE, PLOT_INCHES, Picture, styled
 from uidjax.pictures.labels import wrapped
+from uidjax.pictures.narrowing import narrowing_plot
 
 MOST_SLOPES = 15
 MOST_STEMS, BINS = 60, 40
@@ -33,8 +35,8 @@ UTILITY = "Expected utility"
 
 
 @styled()
-def plot(result: results.Result) -> Figure:
-    """A Matplotlib figure of any result from `uidjax.analysis`. `save_figure` saves it.
+def plot(result: results.Result | Bounds) -> Figure:
+    """A Matplotlib figure of any result from `uidjax.analysis`, or of `uidjax.bound`. `save_figure` saves it.
 
     >>> import uidjax
     >>> plot(uidjax.analysis.value_of_information(uidjax.example("oil-wildcatter"))).axes[0].get_title("left")
@@ -52,7 +54,7 @@ def _figure_of(result: object) -> Figure:
 
 
 @_figure_of.register
-def _options(result: results.Options) -> Figure:
+def _options(result: results.OptionValues) -> Figure:
     def rows(options: Iterable[results.Option]) -> list[Row]:
         return [Row(f"{o.decision} = {o.option}", o.value, BLUE if o.is_best else PALE_BLUE) for o in options]
 
@@ -79,6 +81,8 @@ def _posteriors(result: results.Posteriors) -> Figure:
 
 @_figure_of.register
 def _evaluation(result: results.Evaluation) -> Figure:
+    if result.loss is None:
+        return bar_figure([Row("As imposed", result.value, PALE_BLUE)], "The maximum is out of reach", UTILITY)
     rows = [Row("Best strategy", result.meu), Row("As imposed", result.value, PALE_BLUE)]
     return bar_figure(rows, f"The imposed policy loses {number(result.loss)}", UTILITY)
 
@@ -197,6 +201,11 @@ def _risk(result: results.RiskProfile) -> Figure:
         axes.grid(axis="y")
     figure.legend(handles=key, loc="outside lower center", ncols=2)
     return figure
+
+
+@_figure_of.register
+def _bounds(result: Bounds) -> Figure:
+    return narrowing_plot(result.history)
 
 
 def _bin_edges(values: np.ndarray) -> list[float]:

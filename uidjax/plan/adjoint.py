@@ -52,7 +52,7 @@ def _slope(build: Builder, step: Step, position: int) -> list[Step]:
     """Tables whose product is the derivative of a step with respect to one operand, entry by entry."""
     operands, operand, pair, constant = step.operands, step.operands[position], build.pair, build.constant
     match step.op.eliminate if len(operands) == 1 else step.op.combine, position:
-        case ("add", _) | ("subtract" | "mask", 0) | ("log_plus", 1):
+        case ("add", _) | ("subtract", 0) | ("log_plus", 1):
             return []
         case "multiply", _:
             return [*operands[:position], *operands[position + 1 :]]
@@ -75,6 +75,4 @@ def _slope(build: Builder, step: Step, position: int) -> list[Step]:
             return [is_kept, pair("exp_difference", operands[1], step)]
         case "log_floored", 0:
             return [pair("log_slope", operand, operands[1])]
-        case "mask", 1:
-            return [constant(0.0)]
     raise NotImplementedError(f"No derivative is known for {step.op}.")

@@ -75,6 +75,7 @@ class Contractor:
         is_cheap = traffic < 30 * len(factors) * TRIAL_TRAFFIC / SEARCH_SHARE
         if is_cheap or len(factors) > MOST_SEARCHED_TABLES or self._is_hopeless:
             return quick
+        self.effort.watch(quick.size, self.build.step_count)
         search = OrderSearch([factor.scope for factor in factors], frozenset(summed), self.build.sizes, self.effort.cap)
         return self._follow(self.effort.best_tree(search), factors, search)
 

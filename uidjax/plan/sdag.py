@@ -81,6 +81,28 @@ class SDag(Drawable):
         return tuple(self.names[variable] for variable in variables)
 
 
+class Releases:
+    """What is seen when, along any order of the decisions."""
+
+    def __init__(self, precedence: PartialOrder) -> None:
+        self._waits = waits = precedence.waits
+        seen = sorted(waits.keys() - precedence.decisions)
+        self.first = tuple([variable for variable in seen if not waits[variable]])
+        self.waiting_for: dict[int, list[int]] = {decision: [] for decision in precedence.decisions}
+        """For each decision, the variables for which it can be the last one that they wait for."""
+        for variable in seen:
+            for bit in precedence.latest(waits[variable]):
+                self.waiting_for[precedence.decisions[bit]].append(variable)
+
+    def after(self, decision: int, made: int) -> frozenset[int]:
+        """What is seen only after a decision, if it is the last of those made."""
+        return frozenset([variable for variable in self.waiting_for[decision] if self._waits[variable] | made == made])
+
+    def branch(self, before: int, after: int, decisions: tuple[int, ...]) -> Branch:
+        seen = frozenset().union(*[self.after(decision, after) for decision in decisions])
+        return Branch(before, after, decisions, tuple(sorted(seen)))
+
+
 def sdag_of(diagram: Diagram) -> SDag:
     """The diagram's normal form S-DAG."""
     return build_sdag([node.name for node in diagram.sorted_nodes], partial_order_of(diagram))
@@ -108,7 +130,7 @@ def build_sdag(names: Sequence[str], precedence: PartialOrder) -> SDag:
                     )
         for level in reversed(levels):
             branches.update({junction: sorted(out, key=attrgetter("decisions")) for junction, out in level.items()})
-    return SDag(names, tuple(sorted(v for v in search.seen if not precedence.waits[v])), branches)
+    return SDag(names, search.releases.first, branches)
 
 
 class _LastDecisions:
@@ -116,16 +138,12 @@ class _LastDecisions:
 
     def __init__(self, precedence: PartialOrder) -> None:
         self.precedence = precedence
-        self.seen = precedence.waits.keys() - precedence.decisions
-        self.waiting_for: list[list[int]] = [[] for _ in precedence.decisions]
-        for variable in self.seen:
-            for bit in precedence.latest(precedence.waits[variable]):
-                self.waiting_for[bit].append(variable)
+        self.releases = Releases(precedence)
         self._releases: dict[int, dict[int, frozenset[int]]] = {0: {}}
 
     def branches_into(self, after: int, earlier_parts: int) -> Iterator[Branch]:
         precedence, made = self.precedence, after ^ earlier_parts if earlier_parts else after
-        bit_by_release = {released: bit for bit, released in self.releases(made).items()}
+        bit_by_release = {released: bit for bit, released in self._by_last(made).items()}
         for released, bit in bit_by_release.items():
             # A decision that releases more than another never needs to be the later one (Proposition 4.3).
             if any(map(released.__gt__, bit_by_release)):
@@ -134,18 +152,15 @@ class _LastDecisions:
             while idle:
                 bits += idle
                 rest ^= sum([1 << bit for bit in idle])
-                idle = [bit for bit, others in self.releases(rest).items() if not others]
+                idle = [bit for bit, others in self._by_last(rest).items() if not others]
             before = union(rest, earlier_parts)
             yield Branch(
                 before, after, tuple([precedence.decisions[bit] for bit in sorted(bits)]), tuple(sorted(released))
             )
 
-    def releases(self, made: int) -> dict[int, frozenset[int]]:
+    def _by_last(self, made: int) -> dict[int, frozenset[int]]:
         """For each decision that could be the last of those made, what would be seen only after it."""
         if made not in self._releases:
-            waits = self.precedence.waits
-            self._releases[made] = {
-                bit: frozenset([variable for variable in self.waiting_for[bit] if waits[variable] | made == made])
-                for bit in self.precedence.latest(made)
-            }
+            decisions, latest = self.precedence.decisions, self.precedence.latest(made)
+            self._releases[made] = {bit: self.releases.after(decisions[bit], made) for bit in latest}
         return self._releases[made]

@@ -4,14 +4,14 @@ A *stage* is a run of decisions that all come after the earlier ones and before 
 something can be seen part of the way through it, so that the order within it matters.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from operator import and_
 
 from uidjax.graph import bits
 from uidjax.model.network import Network
 from uidjax.model.partial_order import PartialOrder
-from uidjax.plan.sdag import Branch, SDag
+from uidjax.plan.sdag import Branch, Releases, SDag
 
 
 def stages(network: Network) -> SDag:
@@ -69,17 +69,9 @@ def _stage_sets(precedence: PartialOrder) -> Iterator[int]:
 
 
 def _path(network: Network, sets: Iterable[int]) -> SDag:
-    precedence = network.precedence
-    groups: Sequence[int] = list(sets)
-    position = {bit: index for index, group in enumerate(groups) for bit in bits(group)}
-    released: list[list[int]] = [[] for _ in range(len(groups) + 1)]
-    for variable in sorted(precedence.waits.keys() - precedence.decisions):
-        last = max([position[bit] for bit in precedence.latest(precedence.waits[variable])], default=-1)
-        released[last + 1].append(variable)
-    branches: dict[int, list[Branch]] = {}
-    made = 0
-    for group, seen in zip(groups, released[1:]):
-        decisions = tuple([precedence.decisions[bit] for bit in bits(group)])
-        branches[made] = [Branch(made, made | group, decisions, tuple(seen))]
+    releases, made, branches = Releases(network.precedence), 0, dict[int, list[Branch]]()
+    for group in sets:
+        decisions = tuple([network.precedence.decisions[bit] for bit in bits(group)])
+        branches[made] = [releases.branch(made, made | group, decisions)]
         made |= group
-    return SDag(network.names, tuple(released[0]), {made: [], **dict(reversed(branches.items()))})
+    return SDag(network.names, releases.first, {made: [], **dict(reversed(branches.items()))})

@@ -1,7 +1,5 @@
-"""Strategies: what to do next, as answers, as text and as JSON."""
+"""Strategies: what to do next, as answers, as text and as JSON, and what comes of following one."""
 
-from uidjax.strategy.exact import ExactPolicies
-from uidjax.strategy.policy import Policies, Policy
 from uidjax.strategy.strategy import Move, Strategy
 
-__all__ = ["ExactPolicies", "Move", "Policies", "Policy", "Strategy"]
+__all__ = ["Move", "Strategy"]

@@ -1,15 +1,15 @@
-"""Sets of weighted histories, followed forwards: the way to learn which cases a strategy can reach."""
+"""Sets of weighted histories, with the utility that each has earned so far."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from uidjax.errors import TooLargeError
-from uidjax.model import Diagram
-from uidjax.model.network import Network
+from uidjax.model.network import Table
 
 MOST_HISTORIES = 200_000
+"""Each step sorts them, which at this many takes some tens of milliseconds."""
 
 
 @dataclass(frozen=True)
@@ -19,51 +19,56 @@ class Histories:
     columns: dict[int, np.ndarray]
     probability: np.ndarray
     """It may underflow to zero in a long history, which remains possible."""
+    totals: tuple[np.ndarray, ...] = ()
+    """Once something is paid: the total so far, what rounding has taken from it, and its magnitude.
+
+    With the second part, totals agree in whatever order they were added up, so that histories merge. The magnitude
+    adds up the amounts that are not whole numbers, since those were rounded when they were written.
+    """
 
     @staticmethod
-    def start() -> "Histories":
-        return Histories({}, np.ones(1))
-
-    @staticmethod
-    def joined(parts: Sequence["Histories"]) -> "Histories":
-        columns = {
-            variable: np.concatenate([part.columns[variable] for part in parts]) for variable in parts[0].columns
-        }
-        return Histories(columns, np.concatenate([part.probability for part in parts]))
+    def join(parts: Sequence["Histories"]) -> "Histories":
+        columns = {v: np.concatenate([part.columns[v] for part in parts]) for v in parts[0].columns}
+        totals = tuple(map(np.concatenate, zip(*[part.totals for part in parts])))
+        return Histories(columns, np.concatenate([part.probability for part in parts]), totals)
 
     def __len__(self) -> int:
         return len(self.probability)
 
     def rows(self, index: np.ndarray) -> "Histories":
-        return Histories(
-            {variable: column[index] for variable, column in self.columns.items()}, self.probability[index]
-        )
+        columns = {variable: column[index] for variable, column in self.columns.items()}
+        return Histories(columns, self.probability[index], tuple([part[index] for part in self.totals]))
 
     def with_column(self, variable: int, states: np.ndarray | int) -> "Histories":
-        return Histories({**self.columns, variable: np.broadcast_to(states, len(self))}, self.probability)
+        return replace(self, columns={**self.columns, variable: np.broadcast_to(states, len(self))})
 
-    def drawn(self, variable: int, diagram: Diagram, network: Network) -> "Histories":
-        """Each history continued by each state that the variable can take. Its parents must have columns."""
-        axes = network.axes[variable]
-        if len(self) * network.sizes[variable] > MOST_HISTORIES:
+    def draw(self, table: Table) -> "Histories":
+        """Each history continued by each state that the table's last variable can take."""
+        count = table.values.shape[-1]
+        if len(self) * count > MOST_HISTORIES:
             raise TooLargeError(f"The strategy has more than {MOST_HISTORIES:,} cases to follow.")
-        table = diagram.sorted_nodes[variable].table.reshape([network.sizes[axis] for axis in axes])
-        chances = table[tuple([self.columns[parent] for parent in axes[:-1]])]
-        chances = np.broadcast_to(chances, (len(self), network.sizes[variable]))
+        chances = np.broadcast_to(Table(table.axes[:-1], table.values).at(self.columns), (len(self), count))
         rows, states = chances.nonzero()
-        longer = self.rows(rows).with_column(variable, states)
-        return Histories(longer.columns, longer.probability * chances[rows, states])
+        longer = self.rows(rows).with_column(table.axes[-1], states)
+        return replace(longer, probability=longer.probability * chances[rows, states])
+
+    def pay(self, reward: Table) -> "Histories":
+        amounts = reward.at(self.columns)
+        total, lost, magnitude = self.totals or np.zeros((3, len(self)))
+        total, error = _two_sum(total, amounts)
+        magnitude = magnitude + abs(amounts) * (amounts != np.rint(amounts))
+        return replace(self, totals=(*_two_sum(total, lost + error), magnitude))
 
     def only(self, variables: Collection[int]) -> "Histories":
-        """Forgets the other variables, and merges the histories that then agree."""
-        kept = [variable for variable in self.columns if variable in variables]
-        if not kept:
-            return Histories({}, self.probability.sum(keepdims=True))
-        table = np.array([self.columns[variable] for variable in kept])
-        order = np.lexsort(table[::-1])
-        table = table[:, order]
-        firsts = np.flatnonzero(np.r_[True, (table[:, 1:] != table[:, :-1]).any(axis=0)])
-        return Histories(dict(zip(kept, table[:, firsts])), np.add.reduceat(self.probability[order], firsts))
+        """Forgets the other variables, and merges the histories that then agree. They come in order of their totals."""
+        kept = {variable: column for variable, column in self.columns.items() if variable in variables}
+        keys = np.array([*self.totals[:2], *kept.values()]).reshape(-1, len(self))
+        order = np.lexsort(keys[::-1]) if len(keys) else np.arange(len(self))
+        keys = keys[:, order]
+        firsts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
+        merged = Histories(kept, self.probability, self.totals[:2]).rows(order[firsts])
+        totals = (*merged.totals, *[np.maximum.reduceat(part[order], firsts) for part in self.totals[2:]])
+        return Histories(merged.columns, np.add.reduceat(self.probability[order], firsts), totals)
 
 
 def states_in(column: np.ndarray) -> np.ndarray:
@@ -71,13 +76,8 @@ def states_in(column: np.ndarray) -> np.ndarray:
     return np.bincount(column).nonzero()[0]
 
 
-def random_ancestors(network: Network, variables: Iterable[int]) -> set[int]:
-    """The random variables among these and among their causal ancestors."""
-    found = {variable for variable in variables if variable not in network.decision_set}
-    stack = list(found)
-    while stack:
-        for parent in network.axes[stack.pop()]:
-            if parent not in found and parent not in network.decision_set:
-                found.add(parent)
-                stack.append(parent)
-    return found
+def _two_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Knuth's error-free addition: the rounded sum, and exactly what the rounding lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)

@@ -1,11 +1,15 @@
-"""Policies, and what a source of them must offer."""
+"""Policies. Each choice in an S-DAG has one: a table, scores, or an exact one that is computed on demand."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from uidjax.model.network import Network
+from uidjax.lowering.merging import Block
+from uidjax.model.network import Table
 from uidjax.plan.sdag import Branch, SDag
 
 
@@ -17,32 +21,74 @@ class Choice(NamedTuple):
     decision: int | None = None
 
 
-class Policy(NamedTuple):
-    """Which alternatives are best in each case. The first of them is the one that the strategy takes."""
+class Policy(Protocol):
+    @property
+    def context(self) -> tuple[int, ...]:
+        """The variables on which the choice depends. All of them are known when it is made."""
 
+    def best(self, states: Mapping[int, Any]) -> np.ndarray:
+        """Which alternatives are best in one case. The first of them is the one that the strategy takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class TablePolicy:
     context: tuple[int, ...]
-    best: np.ndarray
+    table: np.ndarray
     """Booleans, with an axis for each variable of the context and then one for the alternatives."""
 
-    def at(self, states: Mapping[int, Any]) -> np.ndarray:
+    def best(self, states: Mapping[int, Any]) -> np.ndarray:
         """The row for one case, or the rows for arrays of cases."""
-        return self.best[tuple([states[variable] for variable in self.context])]
+        return self.table[tuple([states[variable] for variable in self.context])]
+
+    @property
+    def scores(self) -> list[Table]:
+        return [Table(self.context, self.table)]
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """1 for the alternative that is taken, and 0 for the others."""
+        return (self.table.argmax(axis=-1, keepdims=True) == np.arange(self.table.shape[-1])).astype(float)
 
 
-class Policies(Protocol):
-    """Where a strategy gets its policies."""
+@dataclass(frozen=True, eq=False)
+class ScorePolicy:
+    """Adds up a few tables for each option and takes the first best, so it stays small however much it depends on.
 
-    network: Network
-    sdag: SDag
+    The decisions of a block share their scores, which are for its joint options. On a table's axes, the block's first
+    decision stands for the joint option that was taken.
+    """
 
-    def context(self, choice: Choice) -> tuple[int, ...]:
-        """The variables on which a choice depends. All of them are known when it is made."""
+    decision: int
+    option_count: int
+    scores: Sequence[Table]
+    """Whole numbers, so that they add up to the same in any order and on any device."""
+    blocks: Mapping[int, Block]
+    """For each decision of the strategy that is in a block, that block."""
 
-    def best_at(self, choice: Choice, states: Mapping[int, int]) -> np.ndarray:
-        """Which alternatives are best in one case, however large the whole policy is."""
+    @property
+    def block(self) -> Block:
+        return self.blocks.get(self.decision) or Block((self.decision,), np.arange(self.option_count)[:, None])
 
-    def whole(self, most_entries: int, most_seconds: float) -> Mapping[Choice, Policy]:
-        """Every policy, or a `TooLargeError` if they are too large or too slow to compute."""
+    @cached_property
+    def context(self) -> tuple[int, ...]:
+        axes, members = {variable for table in self.scores for variable in table.axes}, self.block.decisions
+        read = [member for v in axes for member in (self.blocks[v].decisions if v in self.blocks else [v])]
+        return tuple(sorted({*members[: members.index(self.decision)], *read}))
+
+    def best(self, states: Mapping[int, Any]) -> np.ndarray:
+        """The states may be arrays. Only the option that is taken counts as best, since equal scores prove no tie."""
+        block, position = self.block, self.block.decisions.index(self.decision)
+        total = np.zeros(len(block.options))
+        for table in self.scores:
+            own = {v: self.blocks[v].nearest(states).argmax(-1) if v in self.blocks else states[v] for v in table.axes}
+            total = total + table.at(own)
+        # A block that is under way goes on with the best of the joint options that agree most with it.
+        total = np.where(block.nearest({v: states[v] for v in block.decisions[:position]}), total, -np.inf)
+        return block.options[total.argmax(axis=-1), position, None] == np.arange(self.option_count)
+
+
+ExplicitPolicies = Mapping[Choice, TablePolicy | ScorePolicy]
+"""Policies whose numbers are at hand, and which answer for arrays of cases."""
 
 
 def choices_of(sdag: SDag) -> Iterator[Choice]:
@@ -54,11 +100,32 @@ def choices_of(sdag: SDag) -> Iterator[Choice]:
             yield from (Choice(junction, branch, decision) for decision in branch.decisions)
 
 
-def ties_for_best(values: np.ndarray) -> np.ndarray:
-    """Marks the values along the last axis that equal the largest, to within rounding.
+def score_policies(
+    path: SDag, sizes: Sequence[int], scores: Mapping[int, Sequence[Table]], blocks: Sequence[Block] = ()
+) -> dict[Choice, ScorePolicy]:
+    """A policy for each decision on a single path, from the scores of each decision or first of a block."""
+    by_member = {decision: block for block in blocks for decision in block.decisions}
+    first = {decision: block.decisions[0] for decision, block in by_member.items()}
+    return {
+        Choice(branch.before, branch, d): ScorePolicy(d, sizes[d], scores.get(first.get(d, d), ()), by_member)
+        for branch in path.forwards()
+        for d in branch.decisions
+    }
 
-    >>> ties_for_best(np.array([0.1 + 0.2, 0.3, 0.2])).tolist()
-    [True, True, False]
-    """
-    top = values.max(axis=-1, keepdims=True)
-    return values >= top - 16 * np.finfo(values.dtype).eps * abs(top)
+
+def tabulate(policies: ExplicitPolicies, sizes: Sequence[int], most_entries: float) -> dict[Choice, TablePolicy] | None:
+    """Each policy as a table, unless that takes more than `most_entries` in all for those that are scores."""
+    entries = 0
+    for policy in policies.values():
+        if isinstance(policy, ScorePolicy):
+            entries += math.prod([sizes[variable] for variable in policy.context]) * len(policy.block.options)
+            if entries > most_entries:
+                return None
+    tables = {}
+    for choice, policy in policies.items():
+        if isinstance(policy, ScorePolicy):
+            shape = [sizes[variable] for variable in policy.context]
+            best = policy.best(dict(zip(policy.context, np.indices(shape, sparse=True))))
+            policy = TablePolicy(policy.context, np.broadcast_to(best, (*shape, best.shape[-1])))
+        tables[choice] = policy
+    return tables

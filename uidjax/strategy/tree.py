@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from uidjax.errors import TooLargeError
+from uidjax.model import Node
 from uidjax.plan.sdag import Branch
 from uidjax.strategy.histories import Histories, states_in
-from uidjax.strategy.policy import Choice, Policy
+from uidjax.strategy.policy import Choice
 from uidjax.strategy.walk import Walk
 
 MOST_NODES = 5_000
 DEEPEST = 120
+"""The functions that make, print and draw a tree recurse."""
 
 
 class Act(NamedTuple):
@@ -44,54 +46,56 @@ def split(variable: str, cases: Iterable[tuple[str, Tree]]) -> Tree:
     return See(variable, tuple((tuple(states), subtree) for subtree, states in groups.items()))
 
 
-def strategy_tree(walk: Walk) -> Tree:
-    """The whole strategy in the order of events."""
-    nodes, count = walk.diagram.sorted_nodes, 0
+def strategy_tree(walk: Walk, nodes: Sequence[Node]) -> Tree:
+    """The whole strategy in the order of events. `nodes` gives each variable its words."""
+    count = 0
 
-    def arrive(junction: int, observations: Sequence[int], histories: Histories, drawn: set[int], depth: int) -> Tree:
+    def arrive(histories: Histories | None, branch: Branch | None, depth: int) -> Tree:
+        junction, seen = (branch.after, branch.observations) if branch else (0, walk.sdag.first_observations)
         if not walk.sdag.branches[junction]:
             return None
-        drawn = set(drawn)
-        histories = walk.seeing(histories, observations, drawn, junction)
-        return look(junction, [v for v in observations if v in walk.watched], histories, drawn, depth + 1)
+        histories = walk.advance(histories, branch)
+        return look(junction, [variable for variable in seen if variable in histories.columns], histories, depth + 1)
 
-    def look(junction: int, unseen: list[int], histories: Histories, drawn: set[int], depth: int) -> Tree:
+    def look(junction: int, unseen: list[int], histories: Histories, depth: int) -> Tree:
         nonlocal count
         count += 1
         if count > MOST_NODES or depth > DEEPEST:
             raise TooLargeError("The strategy is too large for a tree.")
         if not unseen:
-            return act(junction, histories, drawn, depth)
+            return act(junction, histories, depth)
         node, column = nodes[unseen[0]], histories.columns[unseen[0]]
         cases = [
-            (node.states[state], look(junction, unseen[1:], histories.rows(column == state), drawn, depth + 1))
+            (node.states[state], look(junction, unseen[1:], histories.rows(column == state), depth + 1))
             for state in states_in(column)
         ]
         return split(node.name, cases)
 
-    def act(junction: int, histories: Histories, drawn: set[int], depth: int) -> Tree:
+    def act(junction: int, histories: Histories, depth: int) -> Tree:
         known = {variable: column[0] for variable, column in histories.columns.items()}
         branches = walk.sdag.branches[junction]
         if len(branches) > 1:
-            branches = [branches[index] for index in walk.policies[Choice(junction)].at(known).nonzero()[0]]
+            branches = [branches[index] for index in walk.policies[Choice(junction)].best(known).nonzero()[0]]
         branch, acts = branches[0], []
         for decision in branch.decisions:
-            best = walk.policies[Choice(junction, branch, decision)].at(known).nonzero()[0]
+            best = walk.policies[Choice(junction, branch, decision)].best(known).nonzero()[0]
             known[decision], histories = best[0], histories.with_column(decision, best[0])
             acts.append(Act(nodes[decision].name, tuple(nodes[decision].states[option] for option in best)))
         acts[0] = acts[0]._replace(instead=tuple(nodes[v].name for v in _other_beginnings(branches)))
-        tree = arrive(branch.after, branch.observations, histories, drawn, depth + len(acts))
+        tree = arrive(histories, branch, depth + len(acts))
         for each in reversed(acts):
             tree = each._replace(then=tree)
         return tree
 
-    return arrive(0, walk.sdag.first_observations, Histories.start(), set(), 0)
+    return arrive(None, None, 0)
 
 
-def policy_tree(walk: Walk, choice: Choice, cases: Histories) -> Tree:
+def policy_tree(walk: Walk, nodes: Sequence[Node], choice: Choice, histories: Histories) -> Tree:
     """One policy on the cases that occur, asking first about the variable that settles most."""
-    nodes, policy = walk.diagram.sorted_nodes, walk.policies[choice]
-    rows, labels = np.unique(_rows_of(policy, cases), axis=0, return_inverse=True)
+    policy = walk.policies[choice]
+    cases = histories.only(policy.context)
+    best = policy.best(cases.columns)
+    rows, labels = np.unique(np.broadcast_to(best, (len(cases), best.shape[-1])), axis=0, return_inverse=True)
     count = 0
 
     def leaf(best: np.ndarray) -> Act:
@@ -114,10 +118,6 @@ def policy_tree(walk: Walk, choice: Choice, cases: Histories) -> Tree:
         return split(node.name, [(node.states[state], grow(index[column == state])) for state in states_in(column)])
 
     return grow(np.arange(len(cases)))
-
-
-def _rows_of(policy: Policy, cases: Histories) -> np.ndarray:
-    return np.broadcast_to(policy.at(cases.columns), (len(cases), policy.best.shape[-1]))
 
 
 def _other_beginnings(tied: Sequence[Branch]) -> list[int]:

@@ -1,70 +1,60 @@
-"""From a diagram to ever tighter mini-bucket bounds, within limits on width, memory and time."""
+"""Mini-bucket bounds on a network's numbers."""
 
 import dataclasses
 import functools
-import itertools
-import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable
 
-from uidjax.bounds.mcdag.problem import GiveUpError, Problem
-from uidjax.engine.runner import Runner
-from uidjax.errors import TooLargeError
-from uidjax.model import Diagram
-from uidjax.model.network import Network, network_of, tables_of
+import numpy as np
 
-MOST_STEPS = 150_000
-"""Where the diagram's own plan needs more, the relaxation's takes its place."""
-GRACE_SECONDS = 0.5
-
-
-def upper_bounds(
-    diagram: Diagram, *, ibound: int, runner: Runner, deadline: float | None, matching: bool = True
-) -> Iterator[float]:
-    """Ever tighter upper bounds on the MEU of a prepared diagram. They may exceed the trivial bound, or be infinite.
-
-    The first is the untuned one. With a `deadline`, a `time.monotonic()` value, the diagram's relaxation is bounded
-    too, and the better of the two is tuned first. If nothing at all can end by then, the only bound is infinity.
-
-    >>> from uidjax.examples import used_car
-    >>> [round(bound, 2) for bound in upper_bounds(used_car(), ibound=10, runner=Runner(), deadline=None)]
-    [214.76]
-    """
-    network = network_of(diagram)
-    relaxation = relaxation_of(network)
-    problem_of = functools.partial(Problem, tables=tables_of(diagram), ibound=ibound, runner=runner, matching=matching)
-    late = math.inf if deadline is None else deadline + GRACE_SECONDS
-
-    def bounded(network: Network, most_steps: float, excused: type[Exception] = GiveUpError) -> list[Problem]:
-        try:
-            return [problem_of(network, deadline=late, most_steps=most_steps)]
-        except (GiveUpError, excused):
-            return []
-
-    # Seeing more can leave more orders open than an S-DAG may have.
-    bounded_relaxation = functools.partial(bounded, relaxation, math.inf, TooLargeError)
-    if relaxation is network:
-        own, relaxed = bounded(network, math.inf), []
-    elif deadline is None:
-        own = bounded(network, MOST_STEPS)
-        relaxed = [] if own else bounded_relaxation()
-    else:
-        # The relaxation is the cheaper, and may be the only one to end.
-        relaxed = bounded_relaxation()
-        own = bounded(network, MOST_STEPS)
-    if not own + relaxed:
-        yield math.inf
-        return
-    yield (best := (own + relaxed)[0].value)
-    if deadline is None or (own and own[0].is_exact):
-        return
-    for problem in sorted(own + relaxed, key=operator.attrgetter("value")):
-        for value in itertools.chain([problem.value], problem.tuned(deadline)):
-            if value < best:
-                yield (best := value)
+from uidjax.bounds.mcdag.building import build_mcdag
+from uidjax.bounds.mcdag.minibuckets import MiniBuckets
+from uidjax.bounds.mcdag.shifting import logarithm
+from uidjax.bounds.problem import raise_penalties
+from uidjax.bounds.tuning import STEP_ERROR, UpperBound
+from uidjax.expected import ordinary_size
+from uidjax.lowering.determinism import with_shortcuts
+from uidjax.model.network import Network, Tables
+from uidjax.plan.buckets import WidthLimit
 
 
-def relaxation_of(network: Network) -> Network:
+class McDagBounds:
+    """The bounds of one MCDAG, worked out on logarithms, with each reward moved to start at zero."""
+
+    def __init__(self, network: Network, tables: Tables, checkpoint: Callable[[], None] = lambda: None) -> None:
+        network, tables = with_shortcuts(network, tables)
+        tables = raise_penalties(network, tables, ordinary_size([tables[reward] for reward in network.rewards]))
+        self._mcdag = build_mcdag(network, checkpoint)
+        self._lowest: dict[Hashable, float] = {reward: float(tables[reward].min()) for reward in network.rewards}
+        keys = [cluster.source.key for cluster in self._mcdag.clusters if cluster.source]
+        with np.errstate(over="ignore"):
+            self.tables: Tables = {key: logarithm(tables[key] - self._lowest.get(key, 0)) for key in keys}
+
+    def within(
+        self,
+        limit: WidthLimit,
+        *,
+        matching: bool = True,
+        tunable: bool = False,
+        lean: bool = True,
+        watch: Callable[[int], None] = lambda steps: None,
+    ) -> tuple[UpperBound, bool]:
+        """A bound, and whether no bucket had to be split for it. `MiniBuckets` describes the options."""
+        buckets = MiniBuckets(self._mcdag, limit=limit, matching=matching, tunable=tunable, lean=lean, watch=watch)
+        lowest = self._lowest.values()
+
+        def value_of(output: float) -> float:
+            with np.errstate(over="ignore"):
+                total = float(np.exp(output))
+            # An error in a logarithm, which grows with its size, is a relative one in the total.
+            error = total * len(buckets.plan.steps) * (1 + abs(output)) + len(lowest) * sum(map(abs, lowest))
+            return total + sum(lowest) + STEP_ERROR * error
+
+        bound = UpperBound(buckets.plan, self.tables | buckets.splits.tables, value_of, buckets.splits.rates)
+        return bound, buckets.is_exact
+
+
+def relax_information(network: Network) -> Network:
     """The network in which each variable is seen no later than its descendants, so that no sum involves evidence.
 
     Seeing more never lowers the MEU. A network that is like this already is returned as it is.

@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
 from uidjax.collector import collector_paused
+from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram
 from uidjax.model.network import Network, network_of, tables_of
-from uidjax.model.shortcuts import with_shortcuts
 from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.information import InformationState

@@ -13,8 +13,9 @@ from uidjax.plan.steps import MAX_OF_BRANCHES, SUM_PRODUCT, Input, Op, Scope
 if TYPE_CHECKING:
     import networkx as nx
 
-Kind = Literal["table", "sum", "max", "combine"]
+ClusterKind = Literal["table", "sum", "max", "combine"]
 MOST_LABELLED = 4
+"""More names would not fit in a drawing's node."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,7 @@ class Cluster:
     source: Input | None = None
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ClusterKind:
         """A sum is of a product. A max is of a total, or of the branches that leave a junction of the S-DAG."""
         if self.source:
             return "table"

@@ -1,7 +1,8 @@
 """Lowers an MCDAG to a plan, with mini-buckets wherever a cluster is too wide.
 
 A message that one table cannot hold stays a total of products. No table is negative, so every cluster is monotone in
-its parts, and upper bounds on them bound the whole.
+its parts, and upper bounds on them bound the whole. Mini-buckets are due to Dechter and Rish (2003), and their weights
+to Liu and Ihler (2011).
 """
 
 import itertools
@@ -11,15 +12,15 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 import numpy as np
 
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
-from uidjax.bounds.mcdag.shifting import MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
+from uidjax.bounds.mcdag.shifting import LOG_OF_ZERO, MAX_OF_PRODUCT, MAX_OF_TOTAL, SUM_OF_PRODUCT, Splits, logarithm
 from uidjax.bounds.mcdag.widths import Ordering, ordering_of
 from uidjax.collector import collector_paused
 from uidjax.graph import bits, nest
 from uidjax.plan.buckets import Buckets, WidthLimit
 from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Scope, Step, cluster_of
 
-Product = tuple[Step, ...]
-Message = list[Product]
+Factors = tuple[Step, ...]
+Message = list[Factors]
 
 MINOR_ODDS = 0.01
 """In a sum without evidence, a mini-bucket's weight against that of the one with the variable's own table."""
@@ -58,7 +59,9 @@ class MiniBuckets:
         for cluster in mcdag.clusters:
             messages[cluster] = self._message(cluster, [messages[part] for part in cluster.parts])
             watch(self._build.step_count)
-        self.plan = self._build.plan(self._table(messages[mcdag.clusters[-1]]))
+        self.plan = self._build.plan(
+            self._table(messages[mcdag.clusters[-1]]) if messages else self._build.constant(LOG_OF_ZERO)
+        )
 
     def _message(self, cluster: Cluster, parts: list[Message]) -> Message:
         if cluster.source:
@@ -95,7 +98,7 @@ class MiniBuckets:
                 buckets.add([self._build.step(op, bucket, [decision])])
         return self._build.step(op, buckets.tables)
 
-    def _sum(self, product: Product, variables: Scope) -> Product:
+    def _sum(self, product: Factors, variables: Scope) -> Factors:
         """Factors whose product bounds the sum of a product."""
         product, variables = self._without_barren(product, variables)
         buckets = Buckets(product, variables)
@@ -116,7 +119,7 @@ class MiniBuckets:
 
         return self._sum_in_order(buckets, buckets.greedily(score), is_causal)
 
-    def _sum_in_order(self, buckets: Buckets, order: Iterable[int], is_causal: bool = False) -> Product:
+    def _sum_in_order(self, buckets: Buckets, order: Iterable[int], is_causal: bool = False) -> Factors:
         for variable in order:
             bucket = buckets.take(variable)
             own = [factor for factor in bucket if self._child_of(factor) == variable]
@@ -138,7 +141,7 @@ class MiniBuckets:
         odds = [1 if leader is None or leader in group else MINOR_ODDS for group in groups]
         return self.splits.sum_of_product([self._product(group) for group in groups], variable, odds)
 
-    def _without_barren(self, product: Product, variables: Scope) -> tuple[Product, Scope]:
+    def _without_barren(self, product: Factors, variables: Scope) -> tuple[Factors, Scope]:
         """Leaves out the tables of summed variables on which no other factor depends, and those variables too."""
         barren: dict[int, Step] = {}
         kept = []
@@ -155,7 +158,7 @@ class MiniBuckets:
         """Bounds the maximum of products that all depend on a decision."""
         common = tuple(set(bucket[0]).intersection(*bucket))
         outside = tuple(sorted([f for f in common if decision not in f.scope], key=lambda factor: factor.number))
-        tables, maxima = [], list[Product]()
+        tables, maxima = [], list[Factors]()
         for product in bucket:
             rest = _without(product, outside)
             if len(bucket) > 1 and self._holds(rest):
@@ -167,7 +170,7 @@ class MiniBuckets:
         maxima += self._max_of_total(totals, decision)
         return [outside + product for product in maxima]
 
-    def _max_of_product(self, product: Sequence[Step], variable: int) -> Product:
+    def _max_of_product(self, product: Sequence[Step], variable: int) -> Factors:
         groups = self._partition([factor for factor in product if variable in factor.scope])
         others = [factor for factor in product if variable not in factor.scope]
         if len(groups) > 1:
@@ -217,7 +220,7 @@ class MiniBuckets:
             self._sizes.append(count)
         return self._branch_variables[count]
 
-    def _add_nested(self, products: Iterable[Product]) -> Message:
+    def _add_nested(self, products: Iterable[Factors]) -> Message:
         """Adds up products where one table has all their variables already, which loses nothing."""
         message, tables = Message(), []
         for product in sorted(products, key=lambda product: -len(cluster_of(product))):

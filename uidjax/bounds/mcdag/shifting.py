@@ -1,6 +1,7 @@
 """Eliminates one variable from a bucket that is split, after moment matching has shifted cost between its parts.
 
-Every table holds logarithms, so that neither a small weight nor a long horizon can overflow or underflow.
+Every table holds logarithms, so that neither a small weight nor a long horizon can overflow or underflow. Matching
+follows Ihler, Flerova, Dechter and Otten, "Join-graph based cost-shifting schemes" (2012).
 """
 
 from collections.abc import Hashable, Sequence
@@ -17,8 +18,11 @@ MAX_OF_TOTAL = Op("logaddexp", "maximum")
 LOG_OF_ZERO = -1e4
 """Finite, so that differences and gradients are never NaN. It stands for a number above zero, so bounds stay valid."""
 LEAST_WEIGHT = 1e-6
+"""A sum with this weight is a maximum to six digits, and dividing by it still cannot overflow."""
 WEIGHT_RATE = 0.2
+"""As a share of each weight's root, so that a few dozen rounds can take a weight anywhere."""
 SHIFT_RATE = 0.015
+"""Matching starts the shifts near their best, so they move by only a few per cent of a table in a round."""
 
 
 def logarithm(table: np.ndarray) -> np.ndarray:

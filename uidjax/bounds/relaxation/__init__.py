@@ -1,1 +1,1 @@
-"""The certain upper bound: the normalised relaxation, and the search for a tight one."""
+"""The certain upper bound of the method `auto`: the normalised relaxation."""

@@ -10,8 +10,8 @@ from uidjax.analysis.choices import opening_of
 from uidjax.analysis.results import Option
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram
-from uidjax.plan.sdag import sdag_of
-from uidjax.solving import Solution, solve
+from uidjax.options import Options
+from uidjax.solving import solve
 from uidjax.strategy import Strategy
 
 if TYPE_CHECKING:
@@ -36,16 +36,15 @@ class Study:
 
     def __init__(self, diagram: Diagram, evidence: dict[str, str], memory: str | None, max_seconds: float) -> None:
         self.diagram, self.evidence = diagram, evidence
-        self._limits: dict[str, Any] = {"evidence": evidence, "memory": memory, "max_seconds": max_seconds}
-        self.solution: Solution | None = if_it_fits(lambda: solve(diagram, **self._limits))
+        self.limits = Options(memory=memory, max_seconds=max_seconds)
+        self.solution = if_it_fits(lambda: solve(diagram, evidence=evidence, memory=memory, max_seconds=max_seconds))
 
     @cached_property
     def bounds(self) -> "Bounds | None":
         from uidjax.bounds import bound
 
-        limits = {**self._limits, "time": self._limits["max_seconds"]}
-        del limits["max_seconds"]
-        return if_it_fits(lambda: bound(self.diagram, **limits))
+        memory, seconds = self.limits.memory, self.limits.max_seconds
+        return if_it_fits(lambda: bound(self.diagram, evidence=self.evidence, memory=memory, time=seconds))
 
     @property
     def strategy(self) -> Strategy | None:
@@ -53,11 +52,11 @@ class Study:
         return answer.strategy if answer else None
 
     @cached_property
-    def options(self) -> analysis.Options | None:
+    def options(self) -> analysis.OptionValues | None:
         if self.solution is None:
             return None
-        opening = opening_of(self.solution.strategy.diagram, self.evidence)
-        return self._analysed(analysis.options, solves=len(opening.moves) * max(1, len(opening.cases)))
+        opening = opening_of(self.solution.strategy.diagram, self.evidence, self.limits)
+        return self._analyse(analysis.options, solves=len(opening.moves) * max(1, len(opening.cases)))
 
     @property
     def first_moves(self) -> list[tuple[dict[str, str], float, list[Option]]]:
@@ -70,27 +69,27 @@ class Study:
 
     @cached_property
     def shares(self) -> analysis.Shares | None:
-        return self._analysed(analysis.shares, solves=4)
+        return self._analyse(analysis.shares, solves=4)
 
     @cached_property
     def information(self) -> analysis.InformationValues | None:
         count = 1 + sum(node.kind == "chance" for node in self.diagram)
         # Seeing a node often doubles the time, and can do far worse, so each gets only its share.
-        share = self._limits["max_seconds"] / count
-        return self._analysed(analysis.value_of_information, solves=2 * count, max_seconds=share)
+        share = self.limits.time_limit / count
+        return self._analyse(analysis.value_of_information, solves=2 * count, max_seconds=share)
 
     @cached_property
     def order(self) -> analysis.OrderValue | None:
-        return self._analysed(analysis.value_of_order, solves=self.orders)
+        return self._analyse(analysis.value_of_order, solves=self.orders)
 
     @cached_property
     def orders(self) -> int:
         """In how many orders the decisions may need to be made."""
-        return sdag_of(self.solution.strategy.diagram).path_count if self.solution else 0
+        return self.solution.strategy.sdag.path_count if self.solution else 0
 
     @cached_property
     def tornado(self) -> analysis.Tornado | None:
-        return self._analysed(analysis.tornado, solves=12 * TORNADO_BARS, top=TORNADO_BARS)
+        return self._analyse(analysis.tornado, solves=12 * TORNADO_BARS, top=TORNADO_BARS)
 
     @property
     def has_effects(self) -> bool:
@@ -109,16 +108,17 @@ class Study:
         # Each switch costs a few solves and the printing of a strategy. A short range holds fewer of them.
         per_switch = SOLVES_PER_SWITCH + (time.perf_counter() - started) / self.solution.seconds
         for switches, ends in ((100, {}), (25, {"low": bar.low, "high": bar.high})):
-            if sweep := self._analysed(analysis.sweep, switches * per_switch, parameter=bar.parameter, **ends):
+            if sweep := self._analyse(analysis.sweep, switches * per_switch, parameter=bar.parameter, **ends):
                 return sweep
         return None
 
     @cached_property
     def risk(self) -> analysis.RiskProfile | None:
-        return self._analysed(analysis.risk_profile, solves=4)
+        return self._analyse(analysis.risk_profile, solves=4)
 
-    def _analysed(self, analyse: Callable[..., Found], solves: float, **arguments: Any) -> Found | None:
+    def _analyse(self, analyse: Callable[..., Found], solves: float, **arguments: Any) -> Found | None:
         """An analysis that costs about as much as solving so many times."""
-        if self.solution is None or solves > self._limits["max_seconds"] / self.solution.seconds:
+        if self.solution is None or solves > self.limits.time_limit / self.solution.seconds:
             return None
-        return if_it_fits(lambda: analyse(self.diagram, **(self._limits | arguments)))
+        arguments = {"memory": self.limits.memory, "max_seconds": self.limits.max_seconds, **arguments}
+        return if_it_fits(lambda: analyse(self.diagram, evidence=self.evidence, **arguments))

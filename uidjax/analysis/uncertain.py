@@ -1,0 +1,136 @@
+"""Probabilistic sensitivity analysis: the diagram solved for thousands of sampled tables at once."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uidjax.analysis.choices import Opening, opening_of
+from uidjax.analysis.common import LEVELS, Seconds, listed, meu_of
+from uidjax.analysis.results import Chance, Uncertainty
+from uidjax.analysis.variants import Variants
+from uidjax.errors import ModelError, TooLargeError
+from uidjax.expected import ROUNDING, Expected
+from uidjax.lowering import Evidence, lower
+from uidjax.model import Diagram, Node, decision
+from uidjax.model.tables import check_table
+from uidjax.options import HOUR, Engine, Memory, Options, check_count
+from uidjax.units import format_bytes
+
+SAMPLE_COPIES = 4
+"""As drawn, under evidence, as the plan reads them, and one while it is made."""
+
+
+def uncertainty(
+    diagram: Diagram,
+    *,
+    samples: int = 2_000,
+    concentration: float = 50.0,
+    spread: float = 0.1,
+    nodes: Sequence[str] | None = None,
+    tables: Mapping[str, ArrayLike] | None = None,
+    seed: int = 0,
+    engine: Engine = "auto",
+    evidence: Evidence = None,
+    memory: Memory = None,
+    max_seconds: Seconds = HOUR,
+) -> Uncertainty:
+    """The spread of the MEU when the tables are uncertain, and the chance that each first option is best.
+
+    Args:
+        concentration: A row of probabilities is drawn from a Dirichlet, as if it came from this many cases.
+        spread: A utility or cost is drawn from a normal, whose standard deviation is this share of its size.
+        nodes: The nodes whose tables are drawn. The default is all.
+        tables: Your own samples in place of those, by node, stacked along a first axis.
+        engine: "jax" solves the batch with `jax.vmap`, "numpy" without compiling, and "auto" takes the quicker.
+    """
+    limits = Options(memory=memory, max_seconds=max_seconds, seed=seed)
+    model = lower(diagram, limits, evidence)
+    if tables:
+        changes, samples = _check_samples(diagram, tables)
+    else:
+        check_count("samples", samples, least=2)
+        if not (0 < concentration < math.inf and 0 <= spread < math.inf):
+            raise ModelError("The concentration must be above 0, and the spread at least 0.")
+        uncertain = [diagram[name] for name in dict.fromkeys(listed(nodes))] or list(diagram)
+        _check_room(limits, samples * sum(node.table.size for node in uncertain))
+        random = np.random.default_rng(seed)
+        changes = {node.name: _draw(node, samples, concentration, spread, random) for node in uncertain}
+    variants = Variants(diagram, changes, samples, limits.replace(engine=engine))
+    meus, chances = _solve_cases(variants, opening_of(model.diagram, evidence, limits), dict(model.evidence))
+    return Uncertainty(
+        float(meu_of(model.diagram, limits)),
+        float(meus.mean()),
+        float(meus.std(ddof=samples > 1)),
+        {str(level): float(value) for level, value in zip(LEVELS, np.quantile(meus, LEVELS))},
+        tuple(chances),
+        tuple(meus.tolist()),
+    )
+
+
+def _solve_cases(variants: Variants, opening: Opening, known: dict[str, str]) -> tuple[np.ndarray, list[Chance]]:
+    """Each sample's MEU, and how each first option fares in each case."""
+    log_evidence, (moves, unseen, cases) = variants.log_evidence(known), opening
+    if not np.isfinite(log_evidence).all():
+        raise ModelError(f"The evidence is impossible in sample {log_evidence.argmin()}.")
+    meus, covered, chances = np.zeros(len(log_evidence)), np.zeros(len(log_evidence)), []
+    for seen in [seen for seen, _ in cases] or ([{}] if moves else []):
+        logs = variants.log_evidence({**known, **seen}) - log_evidence
+        if not (possible := np.isfinite(logs)).any():
+            continue
+        values = [variants.values({**known, **seen, name: option}) for name, option in moves]
+        winners = np.argmax([own.value for own in values], axis=0, keepdims=True)
+        best = Expected.combine(partial(_pick, winners), values)
+        meus[possible] += np.exp(logs[possible]) * best.value[possible]
+        covered += np.exp(logs)
+        found = []
+        for move, own in zip(moves, values):
+            is_best, regrets = ~own.is_below(best)[possible], (best.value - own.value)[possible]
+            found.append(Chance(*move, seen, float(is_best.mean()), float(np.where(is_best, 0, regrets).mean())))
+        chances += sorted(found, key=lambda chance: (-chance.probability, chance.regret))
+    # The cases add up to the MEU, which saves the largest run, unless some of them were left out.
+    is_complete = (cases or not unseen) and (abs(covered - 1) <= ROUNDING).all()
+    return meus if is_complete else variants.values(known).value, chances
+
+
+def _pick(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(table, rows, 0)[0]
+
+
+def _draw(node: Node, samples: int, concentration: float, spread: float, random: np.random.Generator) -> np.ndarray:
+    if not node.is_random:
+        return node.table.ravel() * random.normal(1, spread, (samples, node.table.size))
+    weights = concentration * node.table.reshape(-1, len(node.states))
+    shape = (samples, *weights.shape)
+    # A gamma variate of a small shape underflows, so it is made in logarithms from one whose shape is larger by 1.
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        logs = np.log(random.gamma(weights + 1, size=shape)) - random.exponential(size=shape) / weights
+        rows = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    rows = np.where(weights > 0, np.maximum(rows, np.finfo(float).tiny), 0)
+    return (rows / np.maximum(1, rows.sum(axis=-1, keepdims=True))).reshape(samples, -1)
+
+
+def _check_samples(diagram: Diagram, tables: Mapping[str, ArrayLike]) -> tuple[dict[str, np.ndarray], int]:
+    """Checks the user's samples as one table, which has the sample as a further parent."""
+    first = np.shape(next(iter(tables.values())))
+    sample = decision("sample", [str(index) for index in range(first[0] if first and first[0] else 1)])
+    changes = {}
+    for name, table in tables.items():
+        node = diagram[name]
+        # The labels of a DataFrame's rows name no states here.
+        table = table.reset_index(drop=True) if hasattr(table, "columns") else table  # type: ignore[union-attr]
+        parents = [node] if node.kind == "decision" else [diagram[parent] for parent in node.parents]
+        stacked = Node(name, "chance", node.states, (), table) if node.is_random else Node(name, "utility", table=table)
+        changes[name] = check_table(stacked, [sample, *parents]).reshape(len(sample.states), -1)
+    return changes, len(sample.states)
+
+
+def _check_room(limits: Options, entries: int) -> None:
+    needed, limit = 8 * SAMPLE_COPIES * entries, limits.memory_limit()
+    if needed > limit:
+        raise TooLargeError(
+            f"The samples would take {format_bytes(needed)}, and the limit is {format_bytes(limit)}. "
+            "Draw fewer, or draw only some nodes."
+        )

@@ -1,0 +1,46 @@
+"""What a strategy is certain to earn: its exact value where that fits, and otherwise a bound on its losses."""
+
+import math
+from collections.abc import Callable
+
+from uidjax.bounds.problem import Problem
+from uidjax.bounds.relaxation.algebra import Relaxation
+from uidjax.bounds.relaxation.bounding import upper_bound_of
+from uidjax.bounds.relaxation.guide import Guide
+from uidjax.bounds.scores import Scores
+from uidjax.jobs import Job, search_plan
+from uidjax.model.network import Tables
+from uidjax.options import Options
+from uidjax.plan.buckets import WidthLimit
+from uidjax.plan.stages import stages
+from uidjax.strategy.evaluation import ChanceNetwork, policy_inputs
+from uidjax.strategy.policy import score_policies, tabulate
+
+
+class Guarantee:
+    """For scores that are small enough to be tables."""
+
+    def __init__(self, problem: Problem, scores: Scores) -> None:
+        self._problem, sizes = problem, problem.network.sizes
+        policies = tabulate(score_policies(problem.path, sizes, scores), sizes, math.inf) or {}
+        self._chances = ChanceNetwork(problem.network, policies)
+        self._tables = problem.tables | policy_inputs(policies)
+        self.network = self._chances.network
+
+    def plan_exactly(self, options: Options, watch: Callable[[int, int], None] | None = None) -> Job:
+        return search_plan(lambda effort: (None, self._chances.plan(effort)), self._tables, options, watch)[1]
+
+    def run_exactly(self, job: Job) -> float:
+        value = self._problem.offset + float(job.run()[0])
+        return value - self._problem.rounding(value)
+
+    def relax(
+        self, limit: WidthLimit, options: Options, checkpoint: Callable[[], None] = lambda: None
+    ) -> tuple[float, bool]:
+        """Minus the most that the strategy loses, and whether the limit has cost nothing."""
+        network, problem = self.network, self._problem
+        losses: Tables = {node: self._tables[source] for node, source in self._chances.sources.items()}
+        losses.update({reward: -losses[reward] for reward in network.rewards})
+        relaxation = Relaxation(network, stages(network), limit, Guide(network, losses), checkpoint=checkpoint)
+        loss = upper_bound_of(relaxation, losses, -problem.offset, problem).evaluate(options)
+        return -loss, relaxation.potentials.is_exact

@@ -1,0 +1,1 @@
+"""The sampled interval: confidence sequences, and the sampled trees that give its upper end."""

@@ -1,0 +1,85 @@
+"""Fits a plan and its backward pass into a memory limit."""
+
+from uidjax.engine.targets import default_memory_of
+from uidjax.errors import TooLargeError
+from uidjax.jobs import Job
+from uidjax.model.network import Tables
+from uidjax.options import Options
+from uidjax.plan.caching import Allocation
+from uidjax.plan.cost import extent, is_pair_product, work_of
+from uidjax.plan.rates import XLA_CPU
+from uidjax.plan.scheduling import ARRAYS_PER_STEP, NEGLIGIBLE_REPETITION
+from uidjax.plan.steps import INPUT, LOOP, Plan
+from uidjax.units import format_bytes, format_seconds
+
+TABLE_COPIES = 6
+"""The argument, its renormalised form, the gradients of both, and working copies."""
+
+
+def fit_with_gradient(plan: Plan, tables: Tables, options: Options) -> Plan:
+    """The plan itself, or a conditioned form of it whose value and gradient together keep to the limit."""
+    job = Job(plan, tables, options.replace(engine="jax", method="ve", memory=2**62))
+    schedule, limit = job.schedule, options.memory_limit(default_memory_of(job.target))
+    room = limit // options.itemsize - TABLE_COPIES * sum(table.size for table in tables.values())
+    if schedule.seconds > options.time_limit:
+        raise _too_slow(schedule.seconds, limit)
+    best = plan if gradient_entries(plan) <= room else _condition(plan, room)
+    if best is None:
+        raise TooLargeError(
+            f"The value and its gradient do not fit in {format_bytes(limit)}. "
+            "Raise the memory limit, or compile an upper bound with ibound=."
+        )
+    if best is not plan and _seconds(best) > options.time_limit:
+        raise _too_slow(_seconds(best), limit)
+    return best
+
+
+def gradient_entries(plan: Plan) -> int:
+    """The most entries alive during a backward pass, which holds on to what the forward pass has read.
+
+    A loop's blocks are computed again one at a time, so only one of them counts.
+    """
+    kept = scratch = 0
+    for step in plan.steps:
+        if step.op is INPUT:
+            continue
+        read = sum(operand.size for operand in step.operands)
+        if step.op is LOOP:
+            loop = step.detail
+            sliced = sum(source.size for source in loop.body.steps if source.op is INPUT)
+            # A running maximum remembers, for every block, where that block won.
+            kept += 2 * step.size + (0 if loop.eliminate == "add" else 2 * loop.blocks * loop.body.outputs[0].size)
+            scratch = max(scratch, 2 * read + 2 * step.size + 3 * sliced + gradient_entries(loop.body))
+        else:
+            kept += 2 * step.size + (0 if is_pair_product(step) else step.work)
+            scratch = max(scratch, 2 * read + (step.size if is_pair_product(step) else step.work * len(step.operands)))
+    return kept + scratch
+
+
+def _condition(plan: Plan, room: int) -> Plan | None:
+    """The quickest form found that fits. The forward pass gets ever less of the room, until both passes do."""
+    widest = max((extent(step) for step in plan.steps if step.op is not INPUT), default=1)
+    least_lookups, best, misses = work_of(plan).lookups, None, 0
+    for power in reversed(range(min(widest, max(room, 0) // ARRAYS_PER_STEP).bit_length())):
+        candidates = (
+            each for share in (3, 12) for each in Allocation(plan, 2**power, room // share, 1).plans("greedy")
+        )
+        found = min((each for each in candidates if gradient_entries(each) <= room), key=_seconds, default=None)
+        if found and (best is None or _seconds(found) < _seconds(best)):
+            best = found
+        elif best:
+            misses += 1
+        if best and (misses == 2 or work_of(best).lookups <= NEGLIGIBLE_REPETITION * least_lookups):
+            break
+    return best
+
+
+def _seconds(plan: Plan) -> float:
+    return work_of(plan).seconds(XLA_CPU)
+
+
+def _too_slow(seconds: float, limit: int) -> TooLargeError:
+    return TooLargeError(
+        f"One value would take about {format_seconds(seconds)} within {format_bytes(limit)}. "
+        "Compile an upper bound with ibound=, or give max_seconds=None."
+    )

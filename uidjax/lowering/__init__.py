@@ -1,0 +1,44 @@
+"""From the diagram that a user wrote to the model that the solvers see, one pass to a file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from uidjax.errors import ModelError
+from uidjax.lowering.model import Model
+from uidjax.model import Diagram
+from uidjax.options import Options
+
+__all__ = ["Evidence", "Model", "lower"]
+
+Evidence = Mapping[str, str] | None
+
+
+def lower(
+    diagram: Diagram,
+    options: Options,
+    evidence: Evidence = None,
+    policy: Mapping[str, Any] | None = None,
+    *,
+    any_numbers: bool = False,
+) -> Model:
+    """A model with no row of zeros, with the evidence absorbed, and with the policy's decisions made random nodes.
+
+    With `any_numbers`, it also serves other tables and policies than these, and gradients with respect to them.
+    """
+    if not isinstance(diagram, Diagram):
+        raise ModelError(f"Expected a Diagram, but got {diagram!r}. To read a file, use uidjax.load(path).")
+    # Most solves need none of the passes, and would feel the time of importing them.
+    model = Model(diagram, diagram)
+    if diagram.with_zero_rows:
+        from uidjax.lowering.zero_rows import without_zero_rows
+
+        model = without_zero_rows(model, options)
+    if evidence:
+        from uidjax.lowering.evidence import absorb_evidence
+
+        model = absorb_evidence(model, evidence, options, any_numbers)
+    if policy:
+        from uidjax.lowering.policies import impose_policy
+
+        model = impose_policy(model, policy, any_numbers)
+    return model

@@ -1,0 +1,89 @@
+"""Plays a strategy on the simulator, for the total utility of each play."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+
+from uidjax.model.network import Network, Table, Tables
+from uidjax.plan.sdag import Branch, SDag
+from uidjax.strategy.course import Course
+from uidjax.strategy.histories import states_in
+from uidjax.strategy.policy import Choice, ExplicitPolicies, ScorePolicy, choices_of
+from uidjax.strategy.rollout import Draw, Rollout, StageDraft
+from uidjax.strategy.simulator import Simulator
+
+
+class Simulation:
+    """`entries` limits the arrays of one call to the simulator."""
+
+    def __init__(self, network: Network, tables: Tables, sdag: SDag, policies: ExplicitPolicies, entries: int) -> None:
+        self._sdag, self._policies = sdag, policies
+        course = Course(network, policies, [reward for reward in network.rewards if tables[reward].any()])
+
+        def events(branch: Branch | None, seen: Sequence[int]) -> StageDraft:
+            happening = [(network.table(tables, node), is_paid) for node, is_paid in course.events(branch, seen)]
+            draws = [Draw(t.axes[-1], Table(t.axes[:-1], t.values), False) for t, is_paid in happening if not is_paid]
+            return StageDraft(draws, [table for table, is_paid in happening if is_paid], [])
+
+        drafts: dict[Hashable, StageDraft] = {None: events(None, sdag.first_observations)}
+        for choice in choices_of(sdag):
+            if draft := self._choosing(choice):
+                # On a single path, one call can draw what is seen and then score the options.
+                if sdag.is_path and not drafts[last := next(reversed(drafts))].sets:
+                    draws, payoffs, *_ = drafts.pop(last)
+                    draft = draft._replace(draws=draws, payoffs=payoffs)
+                drafts[choice] = draft
+            if choice.branch and choice.decision == choice.branch.decisions[-1]:
+                drafts[choice.branch] = events(choice.branch, choice.branch.observations)
+        rollout = Rollout(list(drafts.values()))
+        self._stages = dict(zip(drafts, rollout.stages))
+        self.simulator = Simulator(rollout, 1, entries)
+
+    def play(self, rng: np.random.Generator, count: int, checkpoint: Callable[[], None] = lambda: None) -> np.ndarray:
+        """The totals of `count` independent plays."""
+        totals = np.zeros(count)
+
+        def run(key: Hashable, plays: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The states after a stage, and the alternative that it chooses."""
+            if (stage := self._stages.get(key)) is None:
+                return states, np.zeros(len(plays), int)
+            played = self.simulator.play(stage, states, rng.random((stage.draws, len(plays))), checkpoint)
+            totals[plays] += played.payoffs
+            chosen = played.by_option.argmax(axis=1)
+            for slot, by_option in stage.sets:
+                played.states[slot, :, 0] = by_option[chosen]
+            return played.states, chosen
+
+        everyone = np.arange(count)
+        arrivals = {0: [(everyone, run(None, everyone, self.simulator.start(count))[0])]}
+        for junction, branches in reversed(self._sdag.branches.items()):
+            if not branches or not (parts := arrivals.pop(junction, None)):
+                continue
+            plays, states = np.concatenate([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+            taken = run(Choice(junction), plays, states)[1]
+            for index in states_in(taken):
+                branch, own = branches[index], np.flatnonzero(taken == index)
+                following = states if len(own) == len(plays) else states.take(own, axis=1)
+                for key in (*[Choice(junction, branch, decision) for decision in branch.decisions], branch):
+                    following = run(key, plays[own], following)[0]
+                arrivals.setdefault(branch.after, []).append((plays[own], following))
+        return totals
+
+    def _choosing(self, choice: Choice) -> StageDraft | None:
+        """The stage that makes a choice. A block is settled at its first decision, and `~first` is its joint option."""
+        policy, decision = self._policies[choice], choice.decision
+        if not isinstance(policy, ScorePolicy):
+            options = policy.table.shape[-1]
+            return StageDraft(
+                [], [], policy.scores, options, {} if decision is None else {decision: np.arange(options)}
+            )
+        members, options_of_block = policy.block
+        if decision != members[0] or (len(options_of_block) == 1 and decision not in policy.blocks):
+            return None
+        scores = [
+            Table(tuple([~v if v in policy.blocks else v for v in axes]), values) for axes, values in policy.scores
+        ]
+        sets = dict(zip(members, options_of_block.T))
+        if decision in policy.blocks:
+            sets[~members[0]] = np.arange(len(options_of_block))
+        return StageDraft([], [], scores, len(options_of_block), sets)
