@@ -50,13 +50,12 @@ __all__ = ["analysis", *_HOMES]
 
 
 def __getattr__(name: str) -> object:
-    if name in _HOMES:
-        for module in _CORE:
-            importlib.import_module(f"{__name__}.{module}")
-        return globals().setdefault(name, getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name))
-    if name in ("analysis", *_HOMES.values()):
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in (*__all__, *_HOMES.values()):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    for module in _CORE:
+        importlib.import_module(f"{__name__}.{module}")
+    home = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    return globals().setdefault(name, getattr(home, name) if name in _HOMES else home)
 
 
 def __dir__() -> list[str]:

@@ -19,7 +19,7 @@ from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.contraction import Effort
 from uidjax.plan.cost import peak_entries
 from uidjax.plan.placement import Target, rough_seconds
-from uidjax.plan.scheduling import Schedule, schedule_elimination, schedule_plan
+from uidjax.plan.scheduling import Schedule, plan_excess, schedule_elimination, schedule_plan
 from uidjax.plan.steps import Plan
 from uidjax.units import format_bytes, format_seconds
 
@@ -38,9 +38,6 @@ MEMORY_HOPE = 4
 PATIENCE = 30 * 86_400
 """Nobody would insist on more seconds than this."""
 FOREVER = 100 * 365 * 86_400
-PLAN_ALLOWANCE = 400 * 2**20
-"""Bytes that a plan's own steps may take on top of the memory limit."""
-BYTES_PER_STEP = 1_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +61,7 @@ class Job:
     def is_small(self) -> bool:
         """Whether the plan can simply run in NumPy, because pricing it would take a fair share of its time."""
         plan, options = self.plan, self.options
-        if options.engine == "jax" or options.method == "sc":
+        if options.engine == "jax" or options.method == "sc" or plan_excess(len(plan.steps)):
             return False
         sizes = [step.size for step in plan.steps]
         if max(sizes, default=0) > SMALL_TABLE or sum([step.work for step in plan.steps]) > SMALL_WORK:
@@ -190,8 +187,8 @@ def refuse_hopeless(options: Options, entries: int, steps: int) -> None:
 
 
 def refuse_long_plan(options: Options, steps: int) -> None:
-    if (excess := steps * BYTES_PER_STEP - PLAN_ALLOWANCE) > 0 and excess > options.memory_limit():
+    if (excess := plan_excess(steps)) and excess > options.memory_limit():
         raise TooLargeError(
-            f"The plan for an exact answer has over {steps:,} steps, which do not fit in "
+            f"The plan for an exact answer has some {steps:,} steps or more, which do not fit in "
             f"{format_bytes(options.memory_limit())}. Raise --memory, or order some decisions with --order."
         )

@@ -14,17 +14,19 @@ from uidjax.plan.steps import INPUT, LOOP, PartialCache, Plan, Step, by_size
 class Allocation:
     """The plans that one block size gives, under different caches that fit in `room` entries."""
 
-    def __init__(self, plan: Plan, block: int, room: int, workers: int) -> None:
+    def __init__(self, plan: Plan, block: int, room: int, workers: int, patience: float = math.inf) -> None:
         self.original = plan
         self.block = block
         self.room = room
         self.workers = workers
+        self.patience = patience
+        """No further attempt is made once `rewritten_steps` is past this."""
         self.rewritten_steps = 0
         """The work that the attempts so far have taken."""
 
     def plans(self, caching: Caching) -> Iterator[Plan]:
         """Plans that fit, to choose among. A plan with every cache that can be hit has no rival."""
-        if self._small_tables_peak() > self.room:
+        if small_tables_peak(self.original, self.block) > self.room:
             return
         if caching != "none" and (full := self._fitting(set(self.original.steps))):
             yield full.plan
@@ -53,20 +55,11 @@ class Allocation:
             else:
                 too_many = count
 
-    def _small_tables_peak(self) -> int:
-        """What the tables that are never split need by themselves: a quick reason to try a smaller block."""
-        alive = peak = 0
-        for step in self.original.steps:
-            if step.op is not INPUT and step.size <= self.block:
-                alive += step.size
-                peak = max(peak, alive)
-            freed = {operand for operand in step.operands if self.original.last_readers.get(operand) is step}
-            alive -= sum([each.size for each in freed if each.op is not INPUT and each.size <= self.block])
-        return peak
-
     def _condition(self, cacheable: Container[Step]) -> Conditioning | None:
+        if self.rewritten_steps > self.patience:
+            return None
         try:
-            conditioning = Conditioning(self.original, self.block, cacheable)
+            conditioning = Conditioning(self.original, self.block, cacheable, 4 * self.room)
         except EndlessError:
             self.rewritten_steps += MOST_REWRITTEN_STEPS
             return None
@@ -102,6 +95,19 @@ class Allocation:
         spare = min(wanted, self.room - peak_entries(bare.plan, self.workers))
         shares = {step: cache._replace(blocks=cache.blocks * spare // wanted) for step, cache in live.items()}
         return dataclasses.replace(bare.plan, partial_caches={s: share for s, share in shares.items() if share.blocks})
+
+
+def small_tables_peak(plan: Plan, block: int) -> int:
+    """What the tables that are never split need by themselves: a quick reason to try a smaller block."""
+    alive, peak, last_readers = 0, 0, plan.last_readers
+    for step in plan.steps:
+        if step.op is not INPUT and step.size <= block:
+            alive += step.size
+            peak = max(peak, alive)
+        for operand in set(step.operands):
+            if operand.size <= block and operand.op is not INPUT and last_readers.get(operand) is step:
+                alive -= operand.size
+    return peak
 
 
 def lookups_by_origin(conditioning: Conditioning) -> Counter[Step]:

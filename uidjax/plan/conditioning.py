@@ -16,12 +16,16 @@ from collections.abc import Container, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from uidjax.plan.cost import ASTRONOMICAL, extent, traffic
+from uidjax.plan.rates import BYTES_PER_STEP, PLAN_ALLOWANCE
 from uidjax.plan.slicing import Region, copy_slices
 from uidjax.plan.steps import INPUT, LOOP, Builder, Loop, Plan, Scope, Step, by_number
 
 # Each level at least doubles the time, so nothing deeper would ever finish.
 DEEPEST_NESTING = 48
 MOST_REWRITTEN_STEPS = 100_000
+"""Beyond a few for each of the plan's own. Loops that multiply further would not finish either."""
+COPIES_OF_WIDE_STEP = 3
+"""About the fewest steps that a loop makes of one: its slice, and those of its operands."""
 
 
 class EndlessError(Exception):
@@ -39,13 +43,15 @@ class Conditioning:
     """One rewriting of a plan, in which no step touches an array of more than `block` entries.
 
     Steps in `cacheable` are kept whole where, and only where, a loop would compute them more than once.
+    The rewriting may take `memory` bytes besides the allowance for plans.
     """
 
-    def __init__(self, plan: Plan, block: int, cacheable: Container[Step] = ()) -> None:
+    def __init__(self, plan: Plan, block: int, cacheable: Container[Step] = (), memory: float = math.inf) -> None:
         self.block = block
         self.cacheable = cacheable
         self.variants: dict[Step, Variant] = {step: Variant(step, frozenset()) for step in plan.steps}
-        self._most_variants = 4 * len(plan.steps) + MOST_REWRITTEN_STEPS
+        affordable = (PLAN_ALLOWANCE + memory) / BYTES_PER_STEP
+        self._most_variants = min(4 * len(plan.steps) + MOST_REWRITTEN_STEPS, affordable)
         self._cached: set[Step] = set()
         self._loops: dict[Hashable, Loop] = {}
         rewritten = self._rewrite(plan, depth=0)
@@ -55,7 +61,7 @@ class Conditioning:
         wide = {step for step in plan.steps if step.op is not INPUT and extent(step) > self.block}
         if not wide:
             return plan
-        if depth > DEEPEST_NESTING or len(self.variants) > self._most_variants:
+        if depth > DEEPEST_NESTING or len(self.variants) + COPIES_OF_WIDE_STEP * len(wide) > self._most_variants:
             raise EndlessError
         readers = Counter([operand for step in plan.steps for operand in set(step.operands)])
         stored = {step for step in plan.steps if step.op is INPUT or step.size <= self.block}.union(plan.outputs)

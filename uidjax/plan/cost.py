@@ -104,18 +104,14 @@ def peak_entries(plan: Plan, workers: int = 1, compiled: Container[Step] = ()) -
     return peaks[plan] + sum(step.size * cache.blocks for step, cache in plan.partial_caches.items())
 
 
-def _bodies(plan: Plan) -> list[Plan]:
+def _bodies(plan: Plan, found: dict[Plan, None] | None = None) -> dict[Plan, None]:
     """The plan and the bodies of its loops at any depth, each after those inside it."""
-    found: dict[Plan, None] = {}
-
-    def visit(body: Plan) -> None:
-        for step in body.steps:
-            if step.op is LOOP and step.detail.body not in found:
-                visit(step.detail.body)
-        found[body] = None
-
-    visit(plan)
-    return list(found)
+    found = {} if found is None else found
+    for step in plan.steps:
+        if step.op is LOOP and step.detail.body not in found:
+            _bodies(step.detail.body, found)
+    found[plan] = None
+    return found
 
 
 def _misses(plan: Plan, step: Step, demand: int, body: Plan) -> int:

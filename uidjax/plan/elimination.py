@@ -12,6 +12,8 @@ from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, Builder, Plan, cluster_o
 
 MOST_KEPT_ENTRIES = 2**12
 """The tables that settle the first decision come with the MEU if they are no larger, which no limit will notice."""
+STEPS_PER_BRANCH = 3
+"""An expectation, a maximum and a sum, which tells before planning whether the plan itself could fit."""
 
 
 class Elimination:
@@ -38,6 +40,7 @@ class Elimination:
         self._patience = MANY_POTENTIALS
         self._start = InformationState(network, 0, blind=True)
         self._values: list[UtilityPotential] = []
+        self.potentials.contractor.effort.watch(1, STEPS_PER_BRANCH * sum(map(len, self.sdag.branches.values())))
         rest = backward_pass(network, self.sdag, self, network.needs)
         values = [each.step for each in (*self.potentials.expectations(rest, self._start), *self._values)]
         self.total = self.fold(MAX_SUM, values) if values else self.build.constant(0.0)

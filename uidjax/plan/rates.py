@@ -14,6 +14,10 @@ TINY_WORK = 1024
 """Up to this many entries, one step over many operands beats several steps over two."""
 MOST_UNROLLED = 16
 """A step goes through at most this many states of its eliminated variables one by one."""
+PLAN_ALLOWANCE = 400 * 2**20
+"""The bytes that a plan's own steps may take on top of the memory limit. Any more count against it."""
+BYTES_PER_STEP = 3_000
+"""For one step of a plan, together with the form in which it runs."""
 
 
 class Rates(NamedTuple):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from uidjax.errors import TooLargeError
-from uidjax.options import Caching, Options
-from uidjax.plan.caching import Allocation
+from uidjax.options import Options
+from uidjax.plan.caching import Allocation, small_tables_peak
 from uidjax.plan.conditioning import Conditioning, EndlessError
 from uidjax.plan.cost import Work, extent, peak_entries, work_of
 from uidjax.plan.placement import Target, place, rough_seconds
-from uidjax.plan.rates import MOST_UNROLLED, XLA_CPU
+from uidjax.plan.rates import BYTES_PER_STEP, MOST_UNROLLED, PLAN_ALLOWANCE, XLA_CPU
 from uidjax.plan.steps import INPUT, Plan, Step
 from uidjax.units import format_bytes
 
@@ -18,6 +18,10 @@ from uidjax.units import format_bytes
 ARRAYS_PER_STEP = 8
 NEGLIGIBLE_REPETITION = 1.1
 SECONDS_PER_REWRITTEN_STEP = 6e-5
+MOST_FRUITLESS_STEPS = 180_000
+"""Unless the user insists, the search ends after rewriting this many, some seconds, if nothing fits the limits."""
+MOST_PROBED_STEPS = 1_000
+"""Finding the least limit that would do takes longer than a refusal should for a larger plan."""
 XLA_RESERVE = 2**28
 """Bytes of the limit that are left to XLA's compiler and threads, so that the process stays near the limit."""
 SMALLEST_SHARED_BLOCK = 2**15
@@ -43,7 +47,7 @@ def schedule_plan(plan: Plan, target: Target, options: Options, limit: int, resi
 
     If elimination was asked for, or nothing would end in time, the schedule may need more.
     """
-    room = (limit - resident) // options.itemsize
+    room = (limit - resident - plan_excess(len(plan.steps))) // options.itemsize
     if target.xla is XLA_CPU and not (target.compiles_all or target.is_sharded):
         if limit - resident < 2 * XLA_RESERVE:
             target = target._replace(xla=None)
@@ -51,24 +55,31 @@ def schedule_plan(plan: Plan, target: Target, options: Options, limit: int, resi
             room -= XLA_RESERVE // options.itemsize
     if room > 0 and (seconds := rough_seconds(plan, target)) > options.time_limit:
         return replace(price_plan(plan, "ve", target), seconds=seconds)
-    if options.method != "sc":
-        tiled = schedule_elimination(plan, target, room)
-        if tiled.peak <= room:
-            return tiled
-        whole = price_plan(plan, "ve", target)
-        if options.method == "ve" or whole.peak <= room:
-            return min(tiled, whole, key=lambda schedule: schedule.peak)
+    plain = None
+    if options.method == "ve" or (options.method == "auto" and small_tables_peak(plan, target.block) <= room):
+        plain = schedule_elimination(plan, target, room)
+        if plain.peak > room:
+            plain = min(plain, price_plan(plan, "ve", target), key=lambda schedule: schedule.peak)
+        if plain.peak <= room or options.method == "ve":
+            return plain
     block = min(options.block_size or target.block, room // (ARRAYS_PER_STEP * target.workers))
-    if block < SMALLEST_SHARED_BLOCK and not target.is_sharded:
-        target = target._replace(workers=1)
-    found = schedule_conditioning(plan, target, room, options.caching, options.block_size) if room > 0 else None
-    if found is None:
-        least = resident + least_room(plan, target, options.block_size) * options.itemsize
-        raise TooLargeError(
-            f"The memory limit of {format_bytes(limit)} is too small: the model's own tables take "
-            f"{format_bytes(resident)}, and the least that would do is {format_bytes(least)}."
-        )
-    return found
+    narrow = target._replace(workers=1) if block < SMALLEST_SHARED_BLOCK and not target.is_sharded else target
+    if found := schedule_conditioning(plan, narrow, room, options):
+        return found
+    if len(plan.steps) <= MOST_PROBED_STEPS and (least := least_room(plan, narrow, options.block_size)) > room:
+        advice = f"the least that would do is {format_bytes(resident + least * options.itemsize)}"
+    else:
+        enough = plain.peak if plain else peak_entries(plan)
+        advice = f"no way to run the rest was found. {format_bytes(resident + enough * options.itemsize)} would do"
+    raise TooLargeError(
+        f"The memory limit of {format_bytes(limit)} is too small: the model's own tables take "
+        f"{format_bytes(resident)}, and {advice}."
+    )
+
+
+def plan_excess(steps: int) -> int:
+    """The bytes that a plan of this length takes from the memory limit."""
+    return max(0, steps * BYTES_PER_STEP - PLAN_ALLOWANCE)
 
 
 def price_plan(plan: Plan, method: Literal["ve", "sc"], target: Target) -> Schedule:
@@ -88,30 +99,32 @@ def schedule_elimination(plan: Plan, target: Target, room: float = math.inf) -> 
     schedules = []
     for block in blocks:
         try:
-            schedules.append(price_plan(Conditioning(plan, block, set(plan.steps)).plan, "ve", target))
+            schedules.append(price_plan(Conditioning(plan, block, set(plan.steps), 4 * room).plan, "ve", target))
         except EndlessError:
             schedules.append(price_plan(plan, "ve", target))
     return min(schedules, key=lambda schedule: (max(schedule.peak, room), schedule.seconds))
 
 
-def schedule_conditioning(
-    plan: Plan, target: Target, room: int, caching: Caching, block: int | None
-) -> Schedule | None:
-    """The quickest conditioned plan found that fits in `room` entries, with the given block size or a good one."""
-    least_lookups = work_of(plan).lookups
-    best, rewritten = None, 0
-    for size in [block] if block else _block_sizes(plan, target, room):
-        allocation, before = Allocation(plan, size, room, target.workers), best
-        for candidate in allocation.plans(caching):
+def schedule_conditioning(plan: Plan, target: Target, room: int, options: Options) -> Schedule | None:
+    """The quickest conditioned plan found that fits in `room` entries, with the options' block size or a good one."""
+    least_lookups, block = work_of(plan).lookups, options.block_size
+    best, rewritten, patience = None, 0, math.inf if options.max_seconds is None else MOST_FRUITLESS_STEPS
+    for size in [] if room <= 0 else [block] if block else _block_sizes(plan, target, room):
+        allocation, before = Allocation(plan, size, room, target.workers, patience - rewritten), best
+        for candidate in allocation.plans(options.caching):
             schedule = price_plan(candidate, "sc", target)
             if schedule.peak <= room and (best is None or schedule.seconds < best.seconds):
                 best = schedule
+            if best and best.seconds <= options.time_limit:
+                allocation.patience = patience = math.inf
             planning_seconds = (rewritten + allocation.rewritten_steps) * SECONDS_PER_REWRITTEN_STEP
             if best and not block and best.seconds < planning_seconds:
                 return best
         rewritten += allocation.rewritten_steps
         # Smaller blocks leave more room for caches, which is worth trying only while much work is repeated.
         if best and (best is before or best.work.lookups <= NEGLIGIBLE_REPETITION * least_lookups):
+            break
+        if rewritten > patience:
             break
     return best
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from uidjax.jobs import Job
 from uidjax.lowering import Evidence, Model, lower
 from uidjax.lowering.evidence import check_possible, states_of
 from uidjax.model import Diagram, Node
-from uidjax.model.network import Network, network_of, tables_of
+from uidjax.model.network import Network, tables_of
 from uidjax.options import HOUR, Options
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.sdag import Branch, SDag
@@ -61,22 +61,17 @@ class Strategy(Drawable):
 
     diagram: Diagram
     """The lowered diagram, with the evidence taken into its tables."""
+    network: Network
     sdag: SDag
     policies: ExactPolicies | ExplicitPolicies
     options: Options
     resume: Resume
-    evidence: History = field(default_factory=dict)
-    origins: Mapping[str, str] = field(default_factory=dict)
+    evidence: History
+    origins: Mapping[str, str]
 
     @staticmethod
-    def of(
-        model: Model, sdag: SDag, policies: ExactPolicies | ExplicitPolicies, options: Options, resume: Resume
-    ) -> "Strategy":
-        return Strategy(model.diagram, sdag, policies, options, resume, model.evidence, model.origins)
-
-    @cached_property
-    def network(self) -> Network:
-        return network_of(self.diagram)
+    def of(model: Model, sdag: SDag, policies: ExplicitPolicies, options: Options, resume: Resume) -> "Strategy":
+        return Strategy(model.diagram, model.network, sdag, policies, options, resume, model.evidence, model.origins)
 
     def next(self, history: History | None = None) -> Move | None:
         """The best move given what has been seen and done, or None once every decision is made.
@@ -248,4 +243,5 @@ def exact_strategy(model: Model, elimination: Elimination, job: Job, ready: Mapp
     # Questions may take their time, whatever deadline the solving had.
     options = job.options.replace(progress=None, max_seconds=max(HOUR, job.options.time_limit))
     policies = ExactPolicies(model.diagram, options, elimination, job.tables, ready)
-    return Strategy.of(model, elimination.sdag, policies, options, partial(solve_from, options))
+    network, sdag, resume = elimination.network, elimination.sdag, partial(solve_from, options)
+    return Strategy(model.diagram, network, sdag, policies, options, resume, model.evidence, model.origins)
