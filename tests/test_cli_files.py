@@ -74,7 +74,7 @@ def test_a_full_disk_gets_a_message(words):
 
 
 @posix
-@pytest.mark.parametrize("module", ["click", "numpy", "uidjax.model"])
+@pytest.mark.parametrize("module", ["click", "numpy", "uidjax.model.node"])
 def test_ctrl_c_during_start_up_leaves_no_traceback(module):
     code = f"""
 import runpy, signal, sys

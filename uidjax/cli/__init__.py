@@ -10,6 +10,7 @@ import click
 
 from uidjax import __version__
 from uidjax.cli.interrupts import persistent_interrupts
+from uidjax.collector import collector_paused
 from uidjax.errors import TooLargeError, UidjaxError
 
 # Each command lives in the module named, which is imported only when the command runs.
@@ -43,7 +44,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(importlib.import_module(f"uidjax.cli.{COMMANDS[cmd_name]}"), cmd_name.replace("-", "_"))
+        # Modules stay until the end, and searching them for garbage would slow their import and even the exit.
+        with collector_paused():
+            module = importlib.import_module(f"uidjax.cli.{COMMANDS[cmd_name]}")
+            gc.freeze()
+        return getattr(module, cmd_name.replace("-", "_"))
 
     def main(self, *arguments: Any, **keywords: Any) -> Any:
         # A stream that was closed before the start is None.
@@ -57,8 +62,6 @@ class _Commands(click.Group):
             sys.exit(BAD_INPUT)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # The modules loaded so far stay until the end, and searching them for garbage would slow even the exit.
-        gc.freeze()
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A terminal that lacks a name's letters shows their codes.
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -59,7 +59,8 @@ def absorb_evidence(model: Model, evidence: Mapping[str, str], options: Options,
         is_root = node.name in findings.states or node.name in findings.above
         own = () if is_root else tuple([parent for parent in node.parents if parent not in findings.states])
         kind = "observable" if node.name in seen else node.kind
-        nodes[node.name] = dataclasses.replace(node, kind=kind, parents=parents.get(node.name, own))
+        if (own := parents.get(node.name, own)) != node.parents or kind != node.kind:
+            nodes[node.name] = dataclasses.replace(node, kind=kind, parents=own)
     for name, table in zip(recipes.steps, tables):
         axes = recipes.axes(nodes[name])
         nodes[name] = dataclasses.replace(nodes[name], table=table.transpose(np.argsort(np.argsort(axes))).ravel())
