@@ -21,7 +21,7 @@ def bayesian_network(count, rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("make", "size"), [(grid, 9), (bayesian_network, 60)])
+@pytest.mark.parametrize(("make", "size"), [(grid, 11), (bayesian_network, 80)])
 def test_a_costly_contraction_takes_no_more_work_than_by_opt_einsums_greedy_path(make, size, seed):
     sizes, scopes = make(size, random.Random(seed))
     build = Builder(sizes)
