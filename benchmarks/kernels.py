@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.measure import describe_machine, markdown_table
-from uidjax.engine import host
-from uidjax.engine.layout import call_for
-from uidjax.engine.tracing import jitted
+from uidjax.engine.host.layout import call_for
+from uidjax.engine.xla.kernels import kernel_for, run_kernel
+from uidjax.engine.xla.views import dense_strides, read
 from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Builder, Step
 
 
@@ -45,13 +45,15 @@ def steps(rank: int) -> dict[str, Step]:
 
 
 def seconds_of(step: Step, rank: int, compiled: bool) -> float:
-    layouts = {operand: operand.detail.axes for operand in step.operands}
-    call = call_for(step, layouts, [2] * (rank + 16), compiled)
-    tables = [np.full(operand.size, 0.5) for operand in call.operands]
+    layouts, sizes = {operand: operand.detail.axes for operand in step.operands}, [2] * (rank + 16)
     if not compiled:
-        return best_seconds(lambda: call.kernel(host, call.signature, *tables))
-    on_device = jax.device_put(tables)
-    return best_seconds(lambda: jitted(call.kernel, call.signature)(*on_device))
+        call = call_for(step, layouts, sizes)
+        tables = [np.full(operand.size, 0.5) for operand in call.operands]
+        return best_seconds(lambda: call.kernel(call.signature, *tables))
+    kernel = kernel_for(step, [dense_strides(layouts[operand], sizes) for operand in step.operands], sizes)
+    function = jax.jit(lambda arrays: run_kernel(kernel, [read(a, 0, walk) for a, walk in zip(arrays, kernel.walks)]))
+    arrays = [jnp.full(operand.size, 0.5) for operand in step.operands]
+    return best_seconds(lambda: function(arrays))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

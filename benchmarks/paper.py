@@ -13,7 +13,7 @@ import uidjax
 from benchmarks.figures import save_figure
 from benchmarks.measure import describe_machine, markdown_table
 from uidjax import examples
-from uidjax.engine.executor import evaluate
+from uidjax.engine.executable import executable
 from uidjax.generate import PRESETS, generate
 from uidjax.jobs import Job
 from uidjax.options import Caching, Options
@@ -37,14 +37,14 @@ def make_test_sets(seeds: int) -> TestSets:
 
 
 def with_cache(job: Job, caching: Caching, room: int) -> Plan:
-    return min(Allocation(job.plan, 1, room, workers=1).plans(caching), key=lambda plan: work_of(plan).lookups)
+    return min(Allocation(job.plan, 1, room).plans(caching), key=lambda plan: work_of(plan).lookups)
 
 
 def seconds_of(plan: Plan, job: Job, cap: float) -> float | None:
     if work_of(plan).seconds(NUMPY) > cap:
         return None
     started = time.perf_counter()
-    evaluate(plan, job.tables)
+    executable(plan)(job.tables)
     return time.perf_counter() - started
 
 

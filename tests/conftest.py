@@ -21,6 +21,20 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    """Commands that the tests start must not write to the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def engine_is_auto(monkeypatch):
+    """For tests of the choice itself, which `scripts/test --jax` would take away."""
+    monkeypatch.delenv("UIDJAX_ENGINE", raising=False)
+
+
 @pytest.fixture(autouse=True)
 def counted_time(monkeypatch):
     """The bounds' clock counts their checkpoints and batches of samples, so a test does the same on any machine."""

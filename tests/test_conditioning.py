@@ -1,10 +1,6 @@
-import json
-import os
 import re
-import socket
-import subprocess
-import sys
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,9 +10,9 @@ from hypothesis import strategies as st
 import uidjax
 from tests import reference
 from tests.diagrams import random_diagram
+from tests.helpers import evaluate
 from tests.test_solving import layered
 from uidjax import examples, machine
-from uidjax.engine.executor import evaluate
 from uidjax.options import Options
 from uidjax.plan.conditioning import Conditioning
 from uidjax.plan.cost import peak_entries, work_of
@@ -37,7 +33,8 @@ def least_memory(diagram, **options):
 
 def counted_lookups(plan, tables):
     counts = []
-    evaluate(plan, tables, on_lookups=counts.append)
+    with mock.patch("uidjax.engine.host.executor.lookup_counter", lambda *_: counts.append):
+        evaluate(plan, tables, "numpy", progress=print)
     return sum(counts)
 
 
@@ -155,7 +152,7 @@ def test_progress_rises_to_one():
 def test_loops_run_wholly_on_jax(seed):
     diagram = random_diagram(seed)
     job = plan_meu(diagram, Options(method="sc", block_size=4, caching="none", engine="jax"))[1]
-    assert any(step.op is LOOP for step in job.schedule.compiled)
+    assert any(step.op is LOOP for step in job.schedule.plan.steps)
     assert job.run()[0] == close(reference.meu(diagram))
 
 
@@ -166,52 +163,3 @@ def test_the_default_limit_respects_a_container(tmp_path):
             (tmp_path / folder / name).write_text(text + "\n")
     (tmp_path / "membership").write_text("0::/box/job\n")
     assert machine.container_headroom(tmp_path, tmp_path / "membership") == [800]
-
-
-SHARDED = [
-    sys.executable,
-    "-m",
-    "uidjax",
-    "solve",
-    "used-car",
-    "--method",
-    "sc",
-    "--block-size",
-    "8",
-    "--engine",
-    "jax",
-]
-
-
-def with_cpu_devices(count):
-    return {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
-
-
-def test_blocks_are_sharded_over_the_devices_of_one_host():
-    code = """
-import uidjax
-from uidjax.engine import devices
-meshes, one_round = set(), devices._round
-devices._round = lambda blocks, mesh, *rest: meshes.add(mesh.size) or one_round(blocks, mesh, *rest)
-print(round(uidjax.solve(uidjax.example("used-car"), method="sc", block_size=8, engine="jax").meu, 9), meshes)
-"""
-    done = subprocess.run([sys.executable, "-c", code], env=with_cpu_devices(4), capture_output=True, text=True)
-    assert done.stdout == "214.76 {4}\n", done.stderr
-
-
-def test_blocks_are_sharded_over_two_processes():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        meeting = ["--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--hosts", "2", "--json"]
-    hosts = [
-        subprocess.Popen(
-            [*SHARDED, *meeting, "--rank", rank], env=with_cpu_devices(2), stdout=subprocess.PIPE, text=True
-        )
-        for rank in "01"
-    ]
-    try:
-        for host in hosts:
-            assert json.loads(host.communicate(timeout=180)[0])["meu"] == close(214.76)
-    finally:
-        for host in hosts:
-            host.kill()

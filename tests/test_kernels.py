@@ -1,7 +1,9 @@
+from collections import OrderedDict
+
 import numpy as np
 import pytest
 
-from uidjax.engine.executor import evaluate
+from tests.helpers import evaluate
 from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder
 
 
@@ -27,24 +29,38 @@ def random_step(seed):
     return build.plan(build.step(op, operands, drop)), tables, reduce(joint, axis=tuple(drop)).squeeze()
 
 
+@pytest.fixture(params=["kernel", "tape"])
+def form(request, monkeypatch):
+    monkeypatch.setattr("uidjax.plan.placement.LARGEST_TAPED", 0 if request.param == "kernel" else 2**30)
+    monkeypatch.setattr("uidjax.engine.compiled._kept", OrderedDict())
+
+
 @pytest.mark.parametrize("seed", range(300))
 def test_a_step_in_numpy_is_what_broadcasting_gives(seed):
     plan, tables, expected = random_step(seed)
-    np.testing.assert_allclose(evaluate(plan, tables)[0], expected, atol=1e-11, strict=True)
+    np.testing.assert_allclose(evaluate(plan, tables, "numpy")[0], expected, atol=1e-11, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(24))
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-11), ("float32", 1e-4)])
-def test_a_compiled_step_is_what_broadcasting_gives(seed, dtype, tolerance):
+@pytest.mark.parametrize("seed", range(40))
+def test_a_compiled_step_is_what_broadcasting_gives(seed, form):
     plan, tables, expected = random_step(seed)
-    (result,) = evaluate(plan, tables, dtype=dtype, compiled=plan.steps)
-    np.testing.assert_allclose(result, expected.astype(dtype), atol=tolerance, strict=True)
+    dtype, tolerance = ("float64", 1e-11) if seed % 5 else ("float32", 1e-4)
+    np.testing.assert_allclose(
+        evaluate(plan, tables, "jax", dtype)[0], expected.astype(dtype), atol=tolerance, strict=True
+    )
 
 
-@pytest.mark.parametrize("is_compiled", [False, True])
-@pytest.mark.parametrize("count", [2, 40])
-def test_a_maximum_reports_a_nan_wherever_it_stands(is_compiled, count):
-    build = Builder([count, count])
-    plan = build.plan(build.step(MAX_SUM, [build.input("table", (0, 1))], [1]))
-    tables = {"table": np.where(np.eye(count), np.nan, 1.0)}
-    assert np.isnan(evaluate(plan, tables, compiled=plan.steps if is_compiled else ())[0]).all()
+@pytest.mark.parametrize("sizes", [(1000, 3, 2), (3, 1000, 2), (33, 2, 47), (2, 5, 1500)])
+def test_a_variable_may_have_more_states_than_a_tape_has_lanes(sizes, form):
+    rng, build = np.random.default_rng(0), Builder(sizes)
+    tables = {"a": rng.normal(size=sizes[:2]), "b": rng.normal(size=sizes[1:])}
+    plan = build.plan(build.step(SUM_PRODUCT, [build.input("a", (0, 1)), build.input("b", (1, 2))], [1]))
+    np.testing.assert_allclose(evaluate(plan, tables, "jax")[0], tables["a"] @ tables["b"], atol=1e-11)
+
+
+@pytest.mark.parametrize("engine", ["numpy", "jax"])
+@pytest.mark.parametrize(("count", "repeats"), [(2, 1), (2, 50_000), (40, 1), (400, 1)])
+def test_a_maximum_reports_a_nan_wherever_it_stands(engine, count, repeats, form):
+    build, table = Builder([count, count * repeats]), np.tile(np.where(np.eye(count), np.nan, 1.0), repeats)
+    plan = build.plan(build.step(MAX_SUM, [build.input("table", (0, 1))], [0]))
+    assert np.isnan(evaluate(plan, {"table": table}, engine)[0]).all()

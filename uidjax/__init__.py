@@ -7,8 +7,9 @@ if TYPE_CHECKING:
     from uidjax import analysis
     from uidjax.bounds import Bounds, bound, mcdag_bound
     from uidjax.bounds.mcdag import mcdag_of
-    from uidjax.compiling import compile
-    from uidjax.errors import ModelError, TooLargeError, UidjaxError
+    from uidjax.compiling import compile, compile_mcdag
+    from uidjax.engine.xla.joining import join_hosts
+    from uidjax.errors import HostError, ModelError, TooLargeError, UidjaxError
     from uidjax.examples import example
     from uidjax.files import load, save
     from uidjax.forecasting import Forecast, forecast
@@ -25,7 +26,7 @@ __version__ = "0.1.0"
 
 # Nothing is imported until it is used, so that the command line hears Ctrl-C from its first moment.
 _CORE = {
-    "errors": ["ModelError", "TooLargeError", "UidjaxError"],
+    "errors": ["HostError", "ModelError", "TooLargeError", "UidjaxError"],
     "model": ["Diagram", "Node", "chance", "decision", "observable", "utility"],
     "examples": ["example"],
     "files": ["load", "save"],
@@ -40,7 +41,8 @@ _FEATURES = {
     "forecasting": ["Forecast", "forecast"],
     "bounds": ["Bounds", "bound", "mcdag_bound"],
     "bounds.mcdag": ["mcdag_of"],
-    "compiling": ["compile"],
+    "compiling": ["compile", "compile_mcdag"],
+    "engine.xla.joining": ["join_hosts"],
     "pictures": ["draw"],
     "pictures.report": ["report"],
 }

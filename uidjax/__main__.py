@@ -15,8 +15,10 @@ def run() -> None:
         if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             signal.signal(signal.SIGINT, interrupt)
         from uidjax.cli import main
+        from uidjax.cli.cache import compilation_cache
 
-        main(prog_name="uidjax")
+        with compilation_cache():
+            main(prog_name="uidjax")
     # A library that is interrupted while it loads may raise an error of its own instead.
     except (KeyboardInterrupt, Exception) as error:
         if not heard and not isinstance(error, KeyboardInterrupt):

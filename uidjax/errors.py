@@ -15,6 +15,19 @@ class TooLargeError(UidjaxError):
     """The job does not fit in the memory or the time allowed. The command line exits with status 3."""
 
 
+class OutOfMemoryError(TooLargeError):
+    """A device ran out of memory during a run that was predicted to fit."""
+
+
+class HostError(UidjaxError):
+    """One of several hosts that share a job has gone. The command line exits with status 4."""
+
+    STATUS = 4
+
+    def __init__(self, message: str = "Another host has stopped or cannot be reached. Start them all again.") -> None:
+        super().__init__(message)
+
+
 def suggest(word: object, choices: Iterable[str], otherwise: str = "") -> str:
     """A sentence that offers the choice closest to a misspelt word.
 

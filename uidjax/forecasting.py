@@ -9,7 +9,6 @@ from uidjax.jobs import Job, refuse_long_plan
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.options import Options
-from uidjax.plan import rates
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.steps import INPUT, Step
 from uidjax.planning import plan_meu
@@ -32,7 +31,7 @@ class Forecast:
 
     method: str
     engine: str
-    """Where the large steps run: "numpy", "cpu" or "gpu", the last two through XLA."""
+    """Where it runs: "numpy", "cpu" or "gpu", the last two through XLA."""
     peak_bytes: int
     limit_bytes: int
     lookups: int
@@ -82,11 +81,11 @@ def forecast_of(elimination: Elimination, job: Job) -> Forecast:
     schedule = job.schedule
     return Forecast(
         method=schedule.method,
-        engine=("gpu" if schedule.target.xla is rates.XLA_GPU else "cpu") if schedule.compiled else "numpy",
+        engine=schedule.target.platform,
         peak_bytes=job.peak_bytes,
         limit_bytes=job.limit,
         lookups=schedule.work.lookups,
-        predicted_seconds=schedule.seconds,
+        predicted_seconds=job.seconds,
         steps=schedule.work.steps,
         paths=elimination.sdag.path_count,
         caches=tuple(_caches(elimination, job)) if schedule.method == "sc" else (),

@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from uidjax.collector import collector_paused
-from uidjax.engine.executor import Executable, executable
-from uidjax.engine.targets import default_memory_of, target_for
-from uidjax.errors import TooLargeError
+from uidjax.engine import compiled
+from uidjax.engine.executable import Executable, executable
+from uidjax.engine.targets import free_memory_of, rough_total, seconds_left, targets_for
+from uidjax.errors import OutOfMemoryError, TooLargeError
 from uidjax.model.network import Tables
 from uidjax.options import Options
 from uidjax.plan import rates
 from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.contraction import Effort
 from uidjax.plan.cost import peak_entries
-from uidjax.plan.placement import Target, rough_seconds
+from uidjax.plan.placement import ONE_CORE, Target, rough_seconds
 from uidjax.plan.scheduling import Schedule, plan_excess, schedule_elimination, schedule_plan
 from uidjax.plan.steps import Plan
 from uidjax.units import format_bytes, format_seconds
@@ -45,12 +46,18 @@ class Job:
     plan: Plan
     tables: Tables
     options: Options
+    without_gpu: bool = False
 
     def run(self, tables: Tables | None = None) -> list[np.ndarray]:
         """The plan's outputs, each with its variables as axes in increasing order. `tables` may hold other numbers."""
-        # An overflow shows in the result, and whoever reads that can say more about it than NumPy's warning.
-        with np.errstate(all="ignore"):
-            return self._executable(self.tables if tables is None else tables)
+        try:
+            # An overflow shows in the result, and whoever reads that can say more about it than NumPy's warning.
+            with np.errstate(all="ignore"):
+                return self._executable(self.tables if tables is None else tables)
+        except OutOfMemoryError:
+            if self.schedule.target.platform != "gpu" or len(self.targets) == 1:
+                raise
+        return replace(self, without_gpu=True).run(tables)
 
     def check(self) -> None:
         """Refuses a job that is past the limit on memory or on time."""
@@ -61,29 +68,57 @@ class Job:
     def is_small(self) -> bool:
         """Whether the plan can simply run in NumPy, because pricing it would take a fair share of its time."""
         plan, options = self.plan, self.options
-        if options.engine == "jax" or options.method == "sc" or plan_excess(len(plan.steps)):
+        if options.chosen_engine == "jax" or options.method == "sc" or plan_excess(len(plan.steps)):
             return False
         sizes = [step.size for step in plan.steps]
         if max(sizes, default=0) > SMALL_TABLE or sum([step.work for step in plan.steps]) > SMALL_WORK:
+            return False
+        if compiled.has_any() and sum(sizes) > SMALL_TABLE and self.targets[0].platform != "numpy":
             return False
         if options.memory is None:
             return sum(sizes) <= SMALL_ENTRIES or peak_entries(plan) <= SMALL_ENTRIES
         return self.table_bytes + peak_entries(plan) * options.itemsize <= options.memory_limit()
 
     @cached_property
-    def target(self) -> Target:
-        return target_for(self.plan, self.options.engine)
+    def targets(self) -> list[Target]:
+        return [each for each in targets_for(self.plan, self.options) if not self.without_gpu or each.platform != "gpu"]
 
     @cached_property
+    @collector_paused()
     def schedule(self) -> Schedule:
         """The best way found to run the plan. It may still be too large or too slow: see `refusal`."""
-        with collector_paused():
-            return schedule_plan(self.plan, self.target, self.options, self.limit, self.table_bytes)
+        found: list[Schedule] = []
+
+        def rank(schedule: Schedule) -> tuple[bool, float]:
+            return self._peak_bytes(schedule) > self._limit(schedule.target), self._seconds(schedule)
+
+        for target in self.targets:
+            # Whoever asks for JAX gets its default device wherever the job fits there.
+            hope = (
+                math.inf
+                if not found or self.options.chosen_engine == "jax"
+                else rough_total(self.plan, target, self.options)
+            )
+            if found and min(map(rank, found)) <= (False, hope):
+                break
+            try:
+                found.append(schedule_plan(self.plan, target, self.options, self._limit(target), self.table_bytes))
+            except TooLargeError:
+                if not found and (target.platform == "numpy" or target is self.targets[-1]):
+                    raise
+            # NumPy needs the least memory, and XLA on a CPU is never quicker by much.
+            if found and target.platform == "numpy" and rank(found[-1]) > (False, 2 * self.options.time_limit):
+                break
+        return min(found, key=rank)
 
     @property
     def limit(self) -> int:
         """The memory limit in bytes, where the plan will run."""
-        return self.options.memory_limit(default_memory_of(self.target))
+        return self._limit(self.schedule.target)
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds(self.schedule)
 
     @cached_property
     def table_bytes(self) -> int:
@@ -93,11 +128,11 @@ class Job:
 
     @property
     def peak_bytes(self) -> int:
-        return self.table_bytes + self.schedule.peak * self.options.itemsize
+        return self._peak_bytes(self.schedule)
 
     @property
     def refusal(self) -> str | None:
-        needed, limit, seconds = self.peak_bytes, self.limit, self.schedule.seconds
+        needed, limit, seconds = self.peak_bytes, self.limit, self.seconds
         if needed > limit and self.options.method == "ve":
             return (
                 f"Elimination needs {format_bytes(needed)} of memory, and the limit is {format_bytes(limit)}. "
@@ -109,27 +144,24 @@ class Job:
         advice = " To run it all the same, use --insist (max_seconds=None in Python)." if seconds < PATIENCE else ""
         return f"An exact answer would take about {format_seconds(seconds)}{memory}.{advice}"
 
+    def _limit(self, target: Target) -> int:
+        limit = self.options.memory_limit(free_memory_of(target))
+        # A host that is asked for too much can swap, but a GPU cannot.
+        return min(limit, self.options.reading(free_memory_of(target))) if target.platform == "gpu" else limit
+
+    def _peak_bytes(self, schedule: Schedule) -> int:
+        return self.table_bytes + schedule.peak * self.options.itemsize
+
+    def _seconds(self, schedule: Schedule) -> float:
+        return seconds_left(schedule.predicted, schedule.plan, schedule.target, self.options)
+
     @cached_property
     def _executable(self) -> Executable:
         dtype, progress = self.options.array_type, self.options.progress
         if self.is_small:
             return executable(self.plan, dtype=dtype)
         self.check()
-        schedule, done = self.schedule, 0
-
-        def on_lookups(count: int) -> None:
-            nonlocal done
-            done += count
-            if progress:
-                progress(min(1, done / schedule.work.lookups))
-
-        return executable(
-            schedule.plan,
-            dtype=dtype,
-            compiled=schedule.compiled,
-            threads=schedule.target.workers,
-            on_lookups=on_lookups if progress else None,
-        )
+        return executable(self.schedule.plan, self.schedule.target, dtype, progress)
 
 
 class Gradient:
@@ -164,12 +196,14 @@ def search_plan(
     made, plan = make(effort)
     job = Job(plan, tables, options)
     for hope in () if job.is_small else SEARCH_HOPE:
-        seconds = rough_seconds(job.plan, job.target)
+        # The search must not depend on what is compiled already, or a second call would make another plan.
+        target = job.targets[0] if job.targets[0].platform == "gpu" else ONE_CORE._replace(workers=2)
+        seconds = rough_seconds(job.plan, target).running
         next_seconds = 3 * effort.spent * rates.TRIAL_TRAFFIC * rates.NUMPY.entry
         if not effort.fell_short or next_seconds > SEARCH_SHARE * seconds or seconds / hope > options.time_limit:
             break
-        least = schedule_elimination(job.plan, job.target).peak // MEMORY_HOPE if options.method == "ve" else 0
-        if job.table_bytes + least * options.itemsize > job.limit:
+        least = schedule_elimination(job.plan, target).peak // MEMORY_HOPE if options.method == "ve" else 0
+        if job.table_bytes + least * options.itemsize > options.memory_limit():
             break
         effort = effort.raised()
         made, plan = make(effort)

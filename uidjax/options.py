@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -64,6 +65,13 @@ class Options:
         return dataclasses.replace(self, **changes)
 
     @property
+    def chosen_engine(self) -> str:
+        """`engine`, or where that is "auto", the environment variable UIDJAX_ENGINE."""
+        choice = (os.environ.get("UIDJAX_ENGINE") or "auto") if self.engine == "auto" else self.engine
+        check_choice("UIDJAX_ENGINE", choice, Engine)
+        return choice
+
+    @property
     def array_type(self) -> str:
         return "complex128" if self.is_extended else self.dtype
 
@@ -75,14 +83,15 @@ class Options:
     def time_limit(self) -> float:
         return math.inf if self.max_seconds is None else self.max_seconds
 
-    def memory_limit(self, default: Callable[[], int] = machine.host_memory) -> int:
-        """The limit in bytes: the user's, or else what `default` says is safe."""
-        if self.memory is not None:
-            return int(self.memory)
+    def memory_limit(self, free: Callable[[], int] = machine.host_memory) -> int:
+        """The limit in bytes: the user's, or else what is `free`."""
+        return self.reading(free) if self.memory is None else int(self.memory)
+
+    def reading(self, free: Callable[[], int]) -> int:
         # Free memory varies, and a plan that was fitted to one reading must not be refused by the next.
-        if default not in self._readings:
-            self._readings[default] = default()
-        return self._readings[default]
+        if free not in self._readings:
+            self._readings[free] = free()
+        return self._readings[free]
 
     @property
     def entry_limit(self) -> int:

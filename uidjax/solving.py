@@ -68,7 +68,7 @@ def solve(
         memory: The limit on the tables alive at once, such as "2GB". The default is a safe share of what is free.
         evidence: States that every decision knows from the start, and options of decisions that are made already.
         dtype: "float32" halves the memory, and is good to about six digits.
-        engine: "jax" compiles every step, "numpy" none, and "auto" those that repay it.
+        engine: "jax" compiles the plan, for a GPU if there is one. "numpy" starts at once. "auto" takes the quickest.
         block_size: For conditioning, the most entries that a step handles at once.
         caching: For conditioning, how to hand out the memory that is left.
         max_seconds: A run that is predicted to take longer is refused. None allows any that could end.

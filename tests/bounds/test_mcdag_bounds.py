@@ -8,13 +8,13 @@ import uidjax
 from benchmarks.models import factored_process
 from tests import reference
 from tests.diagrams import random_diagram
+from tests.helpers import evaluate
 from uidjax.bounds.mcdag import build_mcdag, mcdag_of
 from uidjax.bounds.mcdag.bounding import relax_information
 from uidjax.bounds.mcdag.minibuckets import MiniBuckets
 from uidjax.bounds.mcdag.shifting import Splits, logarithm
 from uidjax.bounds.schedule import minibuckets
 from uidjax.bounds.schedule.deadline import Clock, Deadline
-from uidjax.engine.executor import evaluate
 from uidjax.jobs import Job
 from uidjax.lowering import lower
 from uidjax.model import Diagram, chance, decision, utility

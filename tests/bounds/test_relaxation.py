@@ -9,12 +9,12 @@ from benchmarks.models import factored_process
 from tests import reference
 from tests.bounds.helpers import problem_of, relaxed, servers, some_diagram
 from tests.diagrams import random_diagram
+from tests.helpers import evaluate
 from uidjax.bounds.relaxation.algebra import Relaxation, relaxed_plan
 from uidjax.bounds.relaxation.bounding import relax
 from uidjax.bounds.relaxation.guide import Guide
 from uidjax.bounds.schedule.deadline import Clock, Deadline
 from uidjax.bounds.schedule.relaxations import FIRST_STYLES, VARIATIONS, Relaxations
-from uidjax.engine.executor import evaluate
 from uidjax.model.network import network_of, tables_of
 from uidjax.options import Options
 from uidjax.plan.buckets import WidthLimit
@@ -93,9 +93,9 @@ def test_descent_starts_from_the_guesses_on_an_sdag_whose_branches_share_them():
         matched = relaxed(problem, ibound=1, sdag=problem.sdag)
         free = matched.with_free_shifts(OPTIONS, lambda: None).bound
         if not problem.sdag.is_path and free.rates:
-            first, *later = (value for value, _ in islice(free.descend(OPTIONS), 3))
             # With shifts of their own, branches share less, so the start can differ.
-            alike += first == pytest.approx(matched.bound.evaluate(OPTIONS))
-            assert min(first, *later) >= reference.meu(diagram) - 1e-12
+            alike += (first := free.evaluate(OPTIONS)) == pytest.approx(matched.bound.evaluate(OPTIONS))
+            tuned = next(free.descend(OPTIONS))[0] if started < 3 else first
+            assert first + 1e-9 >= tuned >= reference.meu(diagram) - 1e-12
             started += 1
     assert (started >= 8, alike >= 3) == (True, True)

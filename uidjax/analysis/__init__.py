@@ -1,7 +1,7 @@
 """Why a strategy is best, and how far to trust it.
 
-Each function takes a diagram, and the keywords `evidence`, `memory` and `max_seconds` as `solve` does. It returns a
-`Result`, which prints readably and has `to_dict`. Nothing is kept from one call to the next.
+Each function takes a diagram, and the keywords `evidence`, `memory`, `max_seconds` and `engine` as `solve` does.
+It returns a `Result`, which prints readably and has `to_dict`. Nothing is kept from one call to the next.
 """
 
 from uidjax.analysis.choices import options

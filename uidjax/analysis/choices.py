@@ -15,7 +15,7 @@ from uidjax.expected import Expected
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.model.partial_order import partial_order_of
-from uidjax.options import HOUR, Memory, Options
+from uidjax.options import HOUR, Engine, Memory, Options
 
 MOST_CASES = 32
 """Each case costs a solve for each option, and a table to read."""
@@ -51,7 +51,12 @@ def opening_of(diagram: Diagram, evidence: Evidence, limits: Options) -> Opening
 
 
 def options(
-    diagram: Diagram, *, evidence: Evidence = None, memory: Memory = None, max_seconds: Seconds = HOUR
+    diagram: Diagram,
+    *,
+    evidence: Evidence = None,
+    memory: Memory = None,
+    max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> OptionValues:
     """The expected utility of each option of each decision that may come next, with best play afterwards.
 
@@ -62,7 +67,7 @@ def options(
     >>> [(each.option, round(each.value, 1)) for each in result.options]
     [('no', -10.0), ('yes', -40.5)]
     """
-    limits = Options(memory=memory, max_seconds=max_seconds)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     diagram = lower(diagram, limits, evidence).diagram
     meu, (moves, unseen, cases) = meu_of(diagram, limits), opening_of(diagram, evidence, limits)
 

@@ -11,7 +11,7 @@ from uidjax.expected import Expected
 from uidjax.lowering import Evidence, lower
 from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram
-from uidjax.options import HOUR, Memory, Options
+from uidjax.options import HOUR, Engine, Memory, Options
 from uidjax.planning import measure_magnitude, run_to_value
 from uidjax.solving import solve_model
 from uidjax.strategy.attaching import AnyStrategy
@@ -25,6 +25,7 @@ def evaluate(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> Evaluation:
     """The value of a whole `strategy`, or of a `policy` for some decisions with the others optimised around it.
 
@@ -36,7 +37,7 @@ def evaluate(
     """
     if not policy and strategy is None:
         raise ModelError("Give a policy to impose or a strategy to follow.")
-    limits = Options(memory=memory, max_seconds=max_seconds)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     if strategy is None:
         solution = solve_model(model := lower(diagram, limits, evidence, policy), limits)
         value, others = solution.expected, str(solution.strategy) if model.diagram.decisions else ""
@@ -60,9 +61,10 @@ def shares(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> Shares:
     """Each utility node's and each cost's part of the expected utility, under the best strategy or a given one."""
-    play = Play(diagram, Options(memory=memory, max_seconds=max_seconds), evidence, policy, strategy)
+    play = Play(diagram, Options(memory=memory, max_seconds=max_seconds, engine=engine), evidence, policy, strategy)
     model, network = play.model, play.model.network
     holders = {name: helper for helper, name in model.origins.items() if model.diagram[helper].kind == "utility"}
     names = [node.name for node in diagram if node.kind == "utility" or (node.kind == "decision" and node.table.any())]
@@ -81,6 +83,7 @@ def posteriors(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> Posteriors:
     """The distribution of these nodes, or of all, given the evidence and under the best strategy or a given one.
 
@@ -88,7 +91,7 @@ def posteriors(
     >>> round(posteriors(oil_wildcatter()).probabilities["Drill"]["yes"], 6)
     0.59
     """
-    play = Play(diagram, Options(memory=memory, max_seconds=max_seconds), evidence, policy, strategy)
+    play = Play(diagram, Options(memory=memory, max_seconds=max_seconds, engine=engine), evidence, policy, strategy)
     chosen = [diagram[name] for name in dict.fromkeys(listed(nodes))] or [node for node in diagram if node.states]
     if utilities := [node.name for node in chosen if not node.states]:
         raise ModelError(f"{utilities[0]!r} is a utility, which has no states. For its expectation, use `shares`.")

@@ -11,7 +11,7 @@ from uidjax.expected import Expected
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram, Node
 from uidjax.model.partial_order import partial_order_of
-from uidjax.options import HOUR, Memory, Options
+from uidjax.options import HOUR, Engine, Memory, Options
 from uidjax.plan.sdag import sdag_of
 
 MOST_PATHS = 5_040
@@ -25,6 +25,7 @@ def value_of_information(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> InformationValues:
     """The gain in MEU from making each `chance` node `observable`, one at a time, largest first.
 
@@ -34,7 +35,7 @@ def value_of_information(
     >>> round(value_of_information(oil_wildcatter()).gains[0].gain, 6)
     32.5
     """
-    limits = Options(memory=memory, max_seconds=max_seconds)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     diagram = lower(diagram, limits).diagram
     for name in listed(nodes):
         if diagram[name].kind != "chance":
@@ -57,12 +58,13 @@ def value_of_order(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> OrderValue:
     """The gain from choosing the order of the decisions as things are seen, over the best order fixed in advance.
 
     The search is best first over the S-DAG's paths: the MEU with a path's beginning fixed bounds all its endings.
     """
-    limits = Options(memory=memory, max_seconds=max_seconds)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     diagram = lower(diagram, limits, evidence).diagram
     sdag = sdag_of(diagram)
     if sdag.path_count > most_paths:

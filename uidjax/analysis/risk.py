@@ -12,7 +12,7 @@ from uidjax.analysis.results import RiskProfile
 from uidjax.errors import TooLargeError
 from uidjax.lowering import Evidence
 from uidjax.model import Diagram
-from uidjax.options import HOUR, Memory, Options, check_count
+from uidjax.options import HOUR, Engine, Memory, Options, check_count
 from uidjax.planning import check_finite
 from uidjax.strategy.attaching import AnyStrategy
 from uidjax.strategy.walk import Walk
@@ -34,6 +34,7 @@ def risk_profile(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> RiskProfile:
     """The distribution of the total utility under the best strategy or a given one, and its CVaR at `level`.
 
@@ -46,7 +47,9 @@ def risk_profile(
     check_share("The level", level)
     if samples is not None:
         check_count("samples", samples)
-    play = Play(diagram, Options(memory=memory, max_seconds=max_seconds, seed=seed), evidence, policy, strategy)
+    play = Play(
+        diagram, Options(memory=memory, max_seconds=max_seconds, engine=engine, seed=seed), evidence, policy, strategy
+    )
     network, tables = play.model.network, play.model.tables
     rewards = [reward for reward in network.rewards if tables[reward].any()]
     if samples is None:

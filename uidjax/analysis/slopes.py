@@ -15,7 +15,7 @@ from uidjax.jobs import Gradient
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.model.network import Tables
-from uidjax.options import HOUR, Memory, Options, check_count
+from uidjax.options import HOUR, Engine, Memory, Options, check_count
 from uidjax.solving import solve_model
 from uidjax.strategy import Strategy
 from uidjax.strategy.evaluation import policy_inputs
@@ -32,6 +32,7 @@ def sensitivity(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> Sensitivity:
     """The derivative of the MEU for every probability, utility and cost, ranked by its effect over a margin.
 
@@ -43,7 +44,7 @@ def sensitivity(
     ('Oil=dry', -121.0)
     """
     check_share("The spread", spread)
-    meu, ranked = _rank(diagram, Options(memory=memory, max_seconds=max_seconds), evidence, spread)
+    meu, ranked = _rank(diagram, Options(memory=memory, max_seconds=max_seconds, engine=engine), evidence, spread)
     return Sensitivity(meu, spread, tuple(slope for _, slope in ranked))
 
 
@@ -56,6 +57,7 @@ def tornado(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> Tornado:
     """The MEU with one parameter at a time at each end of its range, solved afresh.
 
@@ -63,7 +65,7 @@ def tornado(
     """
     check_share("The spread", spread)
     check_count("top", top)
-    limits = Options(memory=memory, max_seconds=max_seconds)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     best = solve_model(lower(diagram, limits, evidence), limits).strategy
     if ranges:
         ends = [(parameter_named(diagram, label), low, high) for label, (low, high) in ranges.items()]

@@ -17,7 +17,7 @@ from uidjax.errors import TooLargeError
 from uidjax.expected import Expected, ordinary_size
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.options import HOUR, Memory, Options, check_count
+from uidjax.options import HOUR, Engine, Memory, Options, check_count
 from uidjax.solving import solve_model
 from uidjax.strategy import Strategy
 
@@ -36,6 +36,7 @@ def sweep(
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
+    engine: Engine = "auto",
 ) -> Sweep:
     """The MEU as one parameter goes from `low` to `high`, and the strategy that is best in each stretch.
 
@@ -46,7 +47,7 @@ def sweep(
     [12.5]
     """
     check_count("points", points, least=2)
-    limits = Options(memory=memory, max_seconds=max_seconds)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     lower(diagram, limits, evidence)
     swept = parameter_named(diagram, parameter)
     low, high = _range(diagram, limits, evidence, swept, low, high)

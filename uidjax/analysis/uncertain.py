@@ -44,9 +44,8 @@ def uncertainty(
         spread: A utility or cost is drawn from a normal, whose standard deviation is this share of its size.
         nodes: The nodes whose tables are drawn. The default is all.
         tables: Your own samples in place of those, by node, stacked along a first axis.
-        engine: "jax" solves the batch with `jax.vmap`, "numpy" without compiling, and "auto" takes the quicker.
     """
-    limits = Options(memory=memory, max_seconds=max_seconds, seed=seed)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine, seed=seed)
     model = lower(diagram, limits, evidence)
     if tables:
         changes, samples = _check_samples(diagram, tables)
@@ -58,7 +57,7 @@ def uncertainty(
         _check_room(limits, samples * sum(node.table.size for node in uncertain))
         random = np.random.default_rng(seed)
         changes = {node.name: _draw(node, samples, concentration, spread, random) for node in uncertain}
-    variants = Variants(diagram, changes, samples, limits.replace(engine=engine))
+    variants = Variants(diagram, changes, samples, limits)
     meus, chances = _solve_cases(variants, opening_of(model.diagram, evidence, limits), dict(model.evidence))
     return Uncertainty(
         float(meu_of(model.diagram, limits)),

@@ -1,23 +1,21 @@
 """Solves many variants of a diagram, which differ only in their numbers, with one plan."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 
+from uidjax.engine.operations import is_possible
 from uidjax.expected import Expected
-from uidjax.jobs import SMALL_ENTRIES, Job, search_plan
+from uidjax.jobs import Job, search_plan
 from uidjax.lowering import Evidence, Model, lower
-from uidjax.lowering.evidence import is_possible
 from uidjax.lowering.zero_rows import fill_zero_rows
 from uidjax.model import Diagram
 from uidjax.model.network import Tables
 from uidjax.options import Options
-from uidjax.plan import rates
 from uidjax.plan.batching import add_batch_axis
-from uidjax.plan.cost import peak_entries, work_of
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.precision import magnitude_plan
-from uidjax.plan.steps import Builder, Constant, Plan
+from uidjax.plan.steps import Builder, Plan
 from uidjax.planning import check_finite
 from uidjax.strategy import Strategy
 from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
@@ -30,10 +28,9 @@ class Variants:
 
     def __init__(self, diagram: Diagram, changes: Mapping[str, np.ndarray], count: int, options: Options) -> None:
         self._options, self._count = options, count
-        self._plain = options.replace(engine="auto")
-        self._changes = {**changes, **fill_zero_rows(diagram, changes, self._plain)}
+        self._changes = {**changes, **fill_zero_rows(diagram, changes, self._options)}
         self._varying = {name for name, table in self._changes.items() if table.ndim == 2}
-        self._diagram = lower(diagram, self._plain).diagram
+        self._diagram = lower(diagram, self._options).diagram
         rewards = {node: self._changes.get(node.name, node.table) for node in diagram if not node.is_random}
         self._rewards = [-table if node.kind == "decision" else table for node, table in rewards.items()]
         self._functions: dict[Hashable, tuple[Plan, Batched]] = {}
@@ -43,60 +40,39 @@ class Variants:
 
         It means nothing where the evidence is impossible.
         """
-        model, policies = lower(self._diagram, self._plain, evidence), strategy.explicit_policies() if strategy else {}
+        model, policies = (
+            lower(self._diagram, self._options, evidence),
+            strategy.explicit_policies() if strategy else {},
+        )
         tables = {**model.source_tables, **self._changes, **policy_inputs(policies)}
         # Which nodes are in the evidence shapes the plan, and their states do not.
         key = (frozenset(model.evidence), bool(strategy), *[(choice, own.context) for choice, own in policies.items()])
         if key not in self._functions:
             if strategy:
-                job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self._plain)
+                job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self._options)
             else:
-                job = search_plan(lambda e: (None, Elimination(model.network, e).plan()), model.tables, self._plain)[1]
-            self._functions[key] = job.plan, self._batch(model, job.plan, tables, self._options)
+                job = search_plan(lambda e: (None, Elimination(model.network, e).plan()), model.tables, self._options)[
+                    1
+                ]
+            self._functions[key] = job.plan, self._batch(model, job.plan, tables)
         plan, function = self._functions[key]
         check_finite(values := function(tables), self._options)
 
         def measure() -> np.ndarray:
-            return self._batch(model, magnitude_plan(plan, set(model.network.rewards)), tables, self._plain)(tables)
+            return self._batch(model, magnitude_plan(plan, set(model.network.rewards)), tables)(tables)
 
         return Expected(values, self._rewards, measure)
 
     def log_evidence(self, evidence: Evidence) -> np.ndarray:
         """For each variant, the logarithm of the evidence's probability."""
-        model = lower(self._diagram, self._plain, evidence)
+        model = lower(self._diagram, self._options, evidence)
         tables = {**model.source_tables, **self._changes}
-        logs = self._batch(model, Builder([]).plan(), tables, self._plain.replace(engine="numpy"))(tables)
+        logs = self._batch(model, Builder([]).plan(), tables)(tables)
         return np.where(is_possible(logs), logs, -np.inf)
 
-    def _batch(self, model: Model, plan: Plan, tables: Tables, options: Options) -> Batched:
+    def _batch(self, model: Model, plan: Plan, tables: Tables) -> Batched:
         """The first output of a plan composed with the model, for each variant."""
         plan, count, varying = model.compose(plan), self._count, self._varying
         plan = Builder(plan.sizes).plan(plan.outputs[0])
-        job, work = Job(add_batch_axis(plan, varying, count), tables, options), work_of(plan)
-        saved = count * work.traffic * (rates.NUMPY.entry - rates.XLA_CPU.entry)
-        pays = saved > rates.XLA_CPU.start + work.steps * rates.XLA_CPU.prepare
-        if options.engine == "jax" or (options.engine == "auto" and pays):
-            room = min(options.entry_limit - 2 * job.table_bytes // 8, SMALL_ENTRIES)
-            if (at_once := min(count, room // (2 * peak_entries(plan) + 1))) > 0:
-                job.check()
-                return _vmap(plan, varying, count, at_once)
+        job = Job(add_batch_axis(plan, varying, count), tables, self._options)
         return lambda tables: np.broadcast_to(job.run({**tables, **{k: tables[k].T for k in varying}})[0], count)
-
-
-def _vmap(plan: Plan, varying: Collection[Hashable], count: int, at_once: int) -> Batched:
-    import jax
-
-    from uidjax.engine.tracing import traced
-
-    one, keys = traced(plan), [key for key, _ in plan.inputs if not isinstance(key, Constant)]
-    axes = [0 if key in varying else None for key in keys]
-    many = jax.jit(jax.vmap(lambda *arrays: one(dict(zip(keys, arrays)))[0], axes, axis_size=at_once))
-    # The last batch wraps round, so that every batch has the shape that was compiled.
-    batches = np.arange(-(-count // at_once) * at_once).reshape(-1, at_once) % count
-
-    def function(tables: Tables) -> np.ndarray:
-        with jax.enable_x64(True):
-            parts = [many(*(tables[key][rows] if key in varying else tables[key] for key in keys)) for rows in batches]
-        return np.concatenate(parts)[:count]
-
-    return function

@@ -13,7 +13,7 @@ from uidjax.bounds.schedule.rounds import Rounds
 from uidjax.errors import ModelError
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.options import CONFIDENCE, Memory, Options, check_choice
+from uidjax.options import CONFIDENCE, Engine, Memory, Options, check_choice
 from uidjax.strategy import Strategy
 
 BoundMethod = Literal["auto", "mcdag"]
@@ -39,6 +39,7 @@ def bound(
     seed: int = 0,
     confidence: float = CONFIDENCE,
     matching: bool = True,
+    engine: Engine = "auto",
     progress: Callable[[Bounds], None] | None = None,
 ) -> Bounds:
     """A good strategy, what it earns at least, and what no strategy can exceed.
@@ -54,6 +55,7 @@ def bound(
         seed: Fixes all random numbers. How many of them are used still depends on the machine's speed.
         confidence: The probability with which the sampled interval holds.
         matching: For "mcdag", whether to match moments.
+        engine: Where tables are computed, as for `solve`. Tuning and sampling always run on JAX.
         progress: Called with the bounds so far whenever they improve.
 
     >>> from uidjax.examples import used_car
@@ -71,6 +73,7 @@ def bound(
         seed=seed,
         confidence=confidence,
         matching=matching,
+        engine=engine,
     ):
         if progress:
             progress(bounds)
@@ -88,6 +91,7 @@ def narrowing(
     seed: int = 0,
     confidence: float = CONFIDENCE,
     matching: bool = True,
+    engine: Engine = "auto",
 ) -> Iterator[Bounds]:
     """The bounds as they improve, with the options of `bound`. Leaving the loop ends the work."""
     check_choice("method", method, BoundMethod)
@@ -95,7 +99,8 @@ def narrowing(
     if not matching and method != "mcdag":
         raise ModelError("Only mini-buckets can do without moment matching. Choose the method mcdag as well.")
     ibound = DEFAULT_IBOUND if method == "mcdag" and ibound is None else ibound
-    options, clock = Options(ibound=ibound, memory=memory, seed=seed, confidence=confidence, matching=matching), Clock()
+    options = Options(ibound=ibound, memory=memory, seed=seed, confidence=confidence, matching=matching, engine=engine)
+    clock = Clock()
     rounds = Rounds(Problem(lower(diagram, options, evidence)), options, clock, partial(_best_from, options))
     incumbent = rounds.incumbent
     yield (last := incumbent.bounds(clock.seconds))
@@ -120,6 +125,7 @@ def mcdag_bound(
     time: float | None = None,
     memory: Memory = None,
     evidence: Evidence = None,
+    engine: Engine = "auto",
 ) -> float:
     """The mini-bucket upper bound as it is, even where the trivial one is lower, with the options of `bound`.
 
@@ -132,7 +138,7 @@ def mcdag_bound(
     from uidjax.bounds.schedule.minibuckets import mini_bucket_bounds
 
     _check_time(time)
-    options, clock = Options(ibound=ibound, memory=memory, matching=matching), Clock()
+    options, clock = Options(ibound=ibound, memory=memory, matching=matching, engine=engine), Clock()
     if time:
         clock.load_jax()
     deadline = Deadline(clock, math.inf if time is None else time)
@@ -140,8 +146,8 @@ def mcdag_bound(
 
 
 def _best_from(options: Options, diagram: Diagram, history: Evidence) -> Strategy:
-    ibound, memory, seed = options.ibound, options.memory, options.seed
-    return bound(diagram, time=RESUME_SECONDS, evidence=history, ibound=ibound, memory=memory, seed=seed).strategy
+    same = {name: getattr(options, name) for name in ("ibound", "memory", "seed", "engine")}
+    return bound(diagram, time=RESUME_SECONDS, evidence=history, **same).strategy
 
 
 def _check_time(time: object) -> None:

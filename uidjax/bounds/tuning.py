@@ -1,4 +1,4 @@
-"""Upper bounds with free inputs, and their tuning by gradient descent with Adam (Kingma and Ba, 2015)."""
+"""Upper bounds with free inputs, and their tuning by gradient descent."""
 
 import dataclasses
 import math
@@ -7,19 +7,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from uidjax.errors import TooLargeError
-from uidjax.jobs import Gradient, Job
+from uidjax.gradient_memory import fit_with_gradient
+from uidjax.jobs import Job
 from uidjax.model.network import Tables
 from uidjax.options import Options
-from uidjax.plan.cost import peak_entries
-from uidjax.plan.steps import Plan
+from uidjax.plan.steps import INPUT, Constant, Plan
 
 STEP_ERROR = 4 * float(np.finfo(float).eps)
 """What one step is allowed to lose, as a share of the largest number in play. Its own rounding is an eighth of that."""
-SPEED_UP, SLOW_DOWN = 1.1, 0.8
-"""After a round that gains, or does not. A bound is full of corners, so the stride must shrink if the two alternate."""
-SETTLED = 1e-4
-"""The descent ends once its stride has shrunk to this share of the first."""
+MOST_KERNELS = 48
+"""About a second of compiling, which is all that a few dozen rounds repay."""
+WORK_PER_CALL = 2**23
+"""Rounds are sent to the device in runs of about this much work, some tenth of a second, between reports."""
+STEP_WORK = 100
+"""A step's overhead on a tape, in entries."""
+MOST_ROUNDS_PER_CALL = 8
+"""So that the first gains are reported, and a slow descent is noticed, before many rounds have passed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,47 +40,36 @@ class UpperBound:
         return self._finite_or_infinity(float(Job(self.plan, self.tables, options).run()[0]))
 
     def descend(self, options: Options) -> Iterator[tuple[float, "UpperBound"]]:
-        """The value and the free inputs after each round, until they settle. Any round is a good one to stop at."""
-        keys = [key for key, _ in self.plan.inputs if key in self.rates]
-        if not keys:
+        """The best value and free inputs so far, after every few rounds, until they settle."""
+        import jax
+
+        from uidjax.bounds.descent_loop import SETTLED, descent_loop, start_descent
+        from uidjax.engine.xla.executor import on_device
+        from uidjax.engine.xla.primitive import FlatPlan
+        from uidjax.engine.xla.segments import wait_for
+
+        sizes = {step.detail.key: step.size for step in self.plan.steps if step.op is INPUT}
+        free = {key: size for key, size in sizes.items() if key in self.rates}
+        fixed = {key: size for key, size in sizes.items() if key not in free and not isinstance(key, Constant)}
+        if not free:
             return
-        gradient = Gradient(self.plan, self.tables, keys, options)
-        # Conditioning would fit a larger one, but make its rounds too slow to be of use.
-        if gradient.job.table_bytes + peak_entries(gradient.job.plan) * options.itemsize > options.memory_limit():
-            raise TooLargeError("The gradient does not fit in memory.")
-        sizes = [self.tables[key].size for key in keys]
-        point = np.concatenate([self.tables[key].ravel() for key in keys]).astype(float)
-        rates, ends = np.repeat([self.rates[key] for key in keys], sizes), np.cumsum(sizes)
-        direction, previous, stride = _adam(point), math.inf, 1.0
-        while stride > SETTLED:
-            tables = self.tables | dict(zip(keys, np.split(point, ends)))
-            output, slopes = gradient.run(tables)
-            yield self._finite_or_infinity(output), dataclasses.replace(self, tables=tables)
-            flat = np.concatenate([slopes[key] for key in keys])
-            if not np.isfinite(flat).all() or not flat.any():
+        # Conditioning would fit a larger gradient, but make its rounds too slow to be of use.
+        plan = fit_with_gradient(self.plan, self.tables, options, may_condition=False)
+        loop, ends = descent_loop(FlatPlan.of(plan, [free, fixed], [()], MOST_KERNELS)), np.cumsum([*free.values()])
+        work = sum([step.work + STEP_WORK for step in self.plan.steps])
+        rounds = min(MOST_ROUNDS_PER_CALL, 1 + WORK_PER_CALL // work)
+        point, numbers = (np.concatenate([[], *[self.tables[key] for key in own]], axis=None) for own in (free, fixed))
+        rates = np.repeat([self.rates[key] for key in free], [*free.values()])
+        with on_device():
+            state, constants = start_descent(point), jax.device_put((numbers, rates))
+        while True:
+            with on_device():
+                wait_for((state := loop(state, *constants, rounds)).least)
+                least, best, stride = jax.device_get((state.least, state.best_point, state.stride))
+            tuned = dataclasses.replace(self, tables=self.tables | dict(zip(free, np.split(best, ends))))
+            yield self._finite_or_infinity(float(least)), tuned
+            if stride <= SETTLED:
                 return
-            stride = min(1, stride * SPEED_UP) if output < previous else stride * SLOW_DOWN
-            point, previous = point - stride * rates * direction(flat), output
 
     def _finite_or_infinity(self, output: float) -> float:
         return value if math.isfinite(value := self.value_of(output)) else math.inf
-
-
-def _adam(point: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from each gradient in turn to the direction of ascent, whose entries are about 1 in size."""
-    import jax
-    import optax
-
-    # A short memory suits runs that may have only a few dozen rounds.
-    adam = optax.scale_by_adam(b1=0.7, b2=0.95, eps=1e-12)
-    update = jax.jit(adam.update)
-    with jax.enable_x64(True):
-        state = jax.jit(adam.init)(point)
-
-    def direction(gradient: np.ndarray) -> np.ndarray:
-        nonlocal state
-        with jax.enable_x64(True):
-            ascent, state = update(gradient, state)
-        return np.asarray(ascent)
-
-    return direction

@@ -14,6 +14,7 @@ from uidjax.analysis.slopes import SPREAD
 from uidjax.cli.options import (
     FILE,
     echo_json,
+    engine_option,
     evidence_option,
     findings,
     json_option,
@@ -36,6 +37,7 @@ def _command(function: Analysis) -> click.Command:
     @model_argument
     @evidence_option
     @memory_option
+    @engine_option
     @click.option("--insist", is_flag=True, help="Run even what is predicted to take over an hour.")
     @click.option("--plot", type=FILE, help="Also save a plot, as SVG, PNG or PDF.")
     @json_option
@@ -190,10 +192,6 @@ def sweep(diagram: Diagram, **given: Any) -> analysis.Result:
 @_number("--spread", 0.1, "The standard deviation of each utility and cost, as a share of it.")
 @_nodes("A node whose table is uncertain.")
 @_seed
-@click.option(
-    "--engine", type=click.Choice(["auto", "numpy", "jax"], False), default="auto", show_default=True,
-    help="jax solves the samples with vmap, numpy without compiling, and auto takes the quicker.",
-)  # fmt: skip
 def uncertainty(diagram: Diagram, **given: Any) -> analysis.Result:
     """Sample the tables, and see how often each option is best.
 

@@ -14,6 +14,7 @@ from uidjax.cli import INTERRUPTED
 from uidjax.cli.options import (
     FILE,
     echo_json,
+    engine_option,
     evidence_option,
     findings,
     json_option,
@@ -46,6 +47,7 @@ SOURCES = {
 )
 @click.option("--time", type=float, metavar="S", help="Seconds to spend.  [default: 30, or for mcdag one untuned pass]")
 @memory_option
+@engine_option
 @click.option("--seed", type=int, default=0, show_default=True, help="For the random numbers.")
 @click.option("--confidence", type=float, default=0.999, show_default=True, help="Of the sampled interval.")
 @click.option("--no-matching", "matching", flag_value=False, default=True, help="For mcdag: do not match moments.")

@@ -41,11 +41,12 @@ memory_option = click.option(
     "--memory", metavar="2GB", help="Limit on the tables alive at once.  [default: a safe share of what is free]"
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+engine_option = _choice("--engine", Engine, "jax compiles, for a GPU if there is one. auto takes the quickest.")
 exact_options = _all_of(
     _choice("--method", Method, "ve eliminates, sc conditions, and auto eliminates if that fits."),
     memory_option,
     _choice("--dtype", DType, "float32 halves the memory and is good to about six digits."),
-    _choice("--engine", Engine, "jax compiles every step, numpy none, and auto those that repay it."),
+    engine_option,
     click.option("--block-size", type=click.IntRange(min=1), help="For sc: the most entries in one block."),
     _choice("--caching", Caching, "For sc: how to hand out cache."),
     click.option(

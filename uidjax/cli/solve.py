@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from uidjax import formats, solving
+from uidjax.cli import DOES_NOT_FIT, INTERRUPTED
 from uidjax.cli.options import (
     FILE,
     echo_json,
@@ -22,7 +23,7 @@ from uidjax.cli.options import (
     opened,
 )
 from uidjax.cli.progress import progress_bar
-from uidjax.errors import TooLargeError
+from uidjax.errors import HostError, OutOfMemoryError, TooLargeError
 
 
 @click.command()
@@ -78,13 +79,21 @@ def solve(
 @contextmanager
 def _joined(coordinator: str | None, hosts: int | None, rank: int | None) -> Iterator[None]:
     """Joins the other hosts. Their transport reports on standard output, which is kept for the result."""
-    from uidjax.engine.devices import join_hosts
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    from uidjax.engine.xla.joining import abandon, join_hosts
 
-    join_hosts(coordinator, hosts, rank)
+    join_hosts(coordinator or "", hosts, rank)
     result_stream = os.dup(1)
     os.dup2(2, 1)
     try:
         yield
+    # These befall one host alone, and the others must not be left waiting for it.
+    except KeyboardInterrupt:
+        abandon("Interrupted.", INTERRUPTED)
+    except (OutOfMemoryError, MemoryError):
+        abandon("Error: This host ran out of memory. Give a lower --memory.", DOES_NOT_FIT)
+    except HostError:
+        abandon()
     finally:
         os.dup2(result_stream, 1)
         os.close(result_stream)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uidjax.compiling.memory import fit_with_gradient
 from uidjax.errors import ModelError, listing
 from uidjax.jobs import search_plan
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.model.network import Tables
 from uidjax.options import HOUR, DType, Memory, Options
+from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.smoothing import TEMPERATURE, Smoothing
 from uidjax.strategy.attaching import AnyStrategy, attach_strategy
@@ -22,9 +22,11 @@ from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
 from uidjax.strategy.policy import tabulate
 
 if TYPE_CHECKING:
+    from uidjax.compiling.choices import ChoicePlan
     from uidjax.compiling.function import Compiled
+    from uidjax.compiling.mcdag import CompiledBound
 
-__all__ = ["compile"]
+__all__ = ["compile", "compile_mcdag"]
 
 
 def compile(
@@ -42,6 +44,7 @@ def compile(
     """The MEU as a function of `diagram.tables`, to which `jax.jit`, `jax.grad` and `jax.vmap` apply.
 
     The function renormalises each row of probabilities. At a tie, its gradient is that of one best strategy.
+    The diagram's own tables may be tracers.
 
     Args:
         evidence: As for `solve`. Tables under which it is impossible give NaN.
@@ -59,6 +62,8 @@ def compile(
     >>> print(f"{meu(car.tables):.1f}, {jax.grad(meu)(car.tables)['TestA'][0]:.1f}")
     214.8, -0.7
     """
+    from uidjax.compiling.choices import plan_choices
+    from uidjax.compiling.evaluator import Evaluator
     from uidjax.compiling.function import Compiled
     from uidjax.compiling.numbers import check_precision
 
@@ -68,8 +73,9 @@ def compile(
     _check_one_kind(strategy=strategy, policy=policy or None)
     if temperature is not None and not (isinstance(temperature, Real) and 0 < float(temperature) < math.inf):
         raise ModelError(f"The temperature must be a number above 0, not {temperature!r}.")
+    diagram, traced = _without_tracers(diagram)
     model = lower(diagram, options, evidence, policy, any_numbers=True)
-    network, policies = model.network, dict[Any, Any]()
+    network, policies, elimination = model.network, dict[Any, Any](), None
     constants: Tables = {} if temperature is None else {TEMPERATURE: np.float64(temperature)}
     if strategy is not None:
         sdag, given = attach_strategy(strategy, model)
@@ -81,9 +87,58 @@ def compile(
         plan, constants = relaxed_plan(network, ibound)
     else:
         algebra = Elimination if temperature is None else Smoothing
-        plan = search_plan(lambda effort: (None, algebra(network, effort).plan()), model.tables, options)[1].plan
-    plan = fit_with_gradient(model.compose(plan), model.source_tables | constants | policy_inputs(policies), options)
-    return Compiled(model, plan, model.inputs | constants, policies, dtype)
+        elimination, job = search_plan(lambda e: (made := algebra(network, e), made.plan()), model.tables, options)
+        plan = job.plan
+    evaluator = Evaluator(model, options, constants | policy_inputs(policies), traced)
+
+    def choices() -> "ChoicePlan":
+        if elimination is None:
+            raise ModelError("Only a function that optimises has values for the options. Give no strategy or ibound.")
+        return plan_choices(model, elimination, evaluator.prepare)
+
+    return Compiled(evaluator, evaluator.prepare(plan), policies, choices)
+
+
+def compile_mcdag(
+    diagram: Diagram,
+    *,
+    ibound: int = 10,
+    matching: bool = True,
+    evidence: Evidence = None,
+    memory: Memory = None,
+    dtype: DType = "float64",
+    max_seconds: float | None = HOUR,
+) -> "CompiledBound":
+    """The weighted mini-bucket upper bound as a function of tables, weights and shifts, with `compile`'s options.
+
+    >>> import jax, uidjax
+    >>> tests = uidjax.example("n-tests-3")
+    >>> upper = uidjax.compile_mcdag(tests, ibound=2, dtype="float32")
+    >>> slopes = jax.grad(upper, argnums=2)(tests.tables, upper.weights, upper.shifts)
+    >>> bool(upper(tests.tables) > upper(tests.tables, shifts=-1e-5 * slopes) > uidjax.solve(tests).meu)
+    True
+    """
+    from uidjax.bounds.mcdag.bounding import plan_for_any_numbers
+    from uidjax.compiling.evaluator import Evaluator
+    from uidjax.compiling.mcdag import CompiledBound
+    from uidjax.compiling.numbers import check_precision
+
+    options = Options(memory=memory, dtype=dtype, max_seconds=max_seconds, ibound=ibound)
+    check_precision(dtype)
+    diagram, traced = _without_tracers(diagram)
+    model = lower(diagram, options, evidence, any_numbers=True)
+    plan, weights, shifts = plan_for_any_numbers(model.network, WidthLimit.of(ibound), matching)
+    evaluator = Evaluator(model, options, weights | shifts, traced)
+    return CompiledBound(evaluator, evaluator.prepare(plan), weights, shifts)
+
+
+def _without_tracers(diagram: Diagram) -> tuple[Diagram, dict[str, Any]]:
+    """The diagram with even numbers in place of each traced table, and those tables."""
+    traced = {name: diagram[name] for name in diagram.traced} if isinstance(diagram, Diagram) else {}
+    if not traced:
+        return diagram, {}
+    even = {name: np.ones(node.table.shape) / (len(node.states) or 1) for name, node in traced.items()}
+    return diagram.with_tables(even), {name: node.table for name, node in traced.items()}
 
 
 def _check_one_kind(**kinds: Any) -> None:

@@ -1,46 +1,39 @@
 """The compiled diagram: a composed plan as one JAX function."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from uidjax.compiling.numbers import check_precision, flatten_tables
-from uidjax.engine.tracing import traced
+from uidjax.compiling.choices import ChoicePlan, label_of
+from uidjax.compiling.evaluator import AnyTables, Evaluator
+from uidjax.compiling.numbers import Given, check_arrays, check_precision
 from uidjax.errors import ModelError
-from uidjax.graph import bits
-from uidjax.lowering import Model
-from uidjax.lowering.evidence import FLOOR, floor_for, is_possible
 from uidjax.lowering.policies import policy_key
-from uidjax.lowering.zero_rows import Reach
-from uidjax.model.network import Tables
 from uidjax.plan.smoothing import TEMPERATURE
 from uidjax.plan.steps import Plan
 from uidjax.strategy.evaluation import policy_inputs
-from uidjax.strategy.policy import Choice, ExplicitPolicies, TablePolicy
+from uidjax.strategy.policy import ExplicitPolicies, TablePolicy
 
 
 class Compiled:
-    """A pure function from a diagram's tables to one expected utility. `uidjax.compile` makes it.
+    """A pure function from a diagram's tables to one expected utility. `uidjax.compile` makes it."""
 
-    `constants` are what the plan reads besides the user's tables and the `strategy`'s policies.
-    """
-
-    def __init__(self, model: Model, plan: Plan, constants: Tables, strategy: ExplicitPolicies, dtype: str) -> None:
-        self.plan = plan
-        self.dtype = dtype
-        self._source, self._constants, self._strategy = model.source, constants, strategy
-        has_forks = any(choice.decision is None for choice in strategy)
+    def __init__(
+        self, evaluator: Evaluator, plan: Plan, strategy: ExplicitPolicies, plan_choices: Callable[[], ChoicePlan]
+    ) -> None:
+        self.plan, self.dtype = plan, evaluator.dtype
+        self._evaluator, self._strategy, self._plan_choices = evaluator, strategy, plan_choices
+        model, has_forks = evaluator.model, any(choice.decision is None for choice in strategy)
         tables = {choice: policy for choice, policy in strategy.items() if isinstance(policy, TablePolicy)}
-        self._choices = {_label(model, choice, has_forks): choice for choice in tables}
-        self._imposed = [node.name for node in model.source if policy_key(node.name) in constants]
+        self._choices = {label_of(model, choice, has_forks): choice for choice in tables}
         self._policies = {label: tables[choice].probabilities for label, choice in self._choices.items()}
-        self._policies.update({name: constants[policy_key(name)] for name in self._imposed})
-        self._reach = Reach(model.source, model.source.with_zero_rows) if model.source.with_zero_rows else None
-        self._run = traced(plan, dtype)
-        self._value = jax.jit(self._traced_value)
+        imposed = [node.name for node in model.source if policy_key(node.name) in model.inputs]
+        self._policies.update({name: model.inputs[policy_key(name)] for name in imposed})
+        self._value = jax.jit(lambda *arguments: self._run(plan, [()], *arguments)[0])
+        self._option_values = jax.jit(self._traced_option_values)
 
     @property
     def policies(self) -> dict[str, jax.Array]:
@@ -48,47 +41,77 @@ class Compiled:
         return {label: jnp.asarray(table, self.dtype) for label, table in self._policies.items()}
 
     def __call__(
-        self, tables: Mapping[str, Any], policies: Mapping[str, Any] | None = None, *, temperature: Any = None
+        self, tables: AnyTables = None, policies: Mapping[str, Any] | None = None, *, temperature: Any = None
     ) -> jax.Array:
-        """The value for these tables and policies. Any that are left out keep the numbers that were compiled."""
-        check_precision(self.dtype)
-        if temperature is not None and TEMPERATURE not in self._constants:
-            raise ModelError("This function takes exact maxima. For smooth ones, compile it with a temperature.")
-        return self._value(tables, policies or {}, temperature)
+        """The value for these tables, or this diagram's, and policies. Any that are left out keep their numbers."""
+        return self._value(*self._arguments(tables, policies, temperature))
+
+    @property
+    def contexts(self) -> dict[str, tuple[str, ...]]:
+        """For each choice, the known variables that are the leading axes of its values and of its best policy."""
+        return self._choice_plan.contexts
+
+    @property
+    def alternatives(self) -> dict[str, tuple[str, ...]]:
+        """For each choice, what its last axis stands for: a decision's options, or the decisions that may be next."""
+        return self._choice_plan.alternatives
+
+    def option_values(
+        self, tables: AnyTables = None, policies: Mapping[str, Any] | None = None, *, temperature: Any = None
+    ) -> dict[str, jax.Array]:
+        """The Q-values: for each choice, the expectation of the utilities that it bears on, with best play after it.
+
+        They are zero in a case that cannot occur.
+        """
+        return self._option_values(*self._arguments(tables, policies, temperature))
+
+    def best_policies(
+        self, tables: AnyTables = None, policies: Mapping[str, Any] | None = None, *, temperature: Any = None
+    ) -> dict[str, jax.Array]:
+        """The probability of each option: 1 for the first of the best, or with a temperature, their soft maximum."""
+        values = self.option_values(tables, policies, temperature=temperature)
+        unit = self._evaluator.constants.get(TEMPERATURE) if temperature is None else temperature
+        return _policies_from(values, None if unit is None else jnp.asarray(unit, self.dtype))
 
     def __repr__(self) -> str:
         return f"<Compiled diagram of {len(self.plan.steps):,} steps in {self.dtype}>"
 
-    def _traced_value(self, tables: Mapping[str, Any], policies: Mapping[str, Any], temperature: Any) -> jax.Array:
-        own = {node.name: node.table for node in self._source}
-        lengths = {node.name: len(node.states) for node in self._source if node.is_random}
-        inputs = {**own, **self._constants, **flatten_tables(tables, own, lengths, self.dtype, "table")}
-        lengths = {label: table.shape[-1] for label, table in self._policies.items()}
-        policies = self._policies | flatten_tables(policies, self._policies, lengths, self.dtype, "policy")
-        inputs.update({policy_key(name): policies[name] for name in self._imposed})
-        shaped = {
-            choice: policies[label].reshape(self._policies[label].shape) for label, choice in self._choices.items()
-        }
-        inputs.update(policy_inputs(self._strategy, shaped))
+    @cached_property
+    def _choice_plan(self) -> ChoicePlan:
+        return self._plan_choices()
+
+    def _arguments(self, tables: AnyTables, policies: Mapping[str, Any] | None, temperature: Any) -> tuple[Any, ...]:
+        check_precision(self.dtype)
+        if temperature is not None and TEMPERATURE not in self._evaluator.constants:
+            raise ModelError("This function takes exact maxima. For smooth ones, compile it with a temperature.")
+        return self._evaluator.tables_in(tables), policies or {}, temperature
+
+    def _traced_option_values(self, *arguments: Any) -> dict[str, jax.Array]:
+        choices = self._choice_plan
+        return choices.arrays(self._run(choices.plan, choices.axes, *arguments))
+
+    def _run(self, plan: Plan, axes: list[tuple[int, ...]], tables: Any, policies: Any, temperature: Any) -> jax.Array:
+        shapes, others = {label: table.shape for label, table in self._policies.items()}, []
+        for label, array in check_arrays(policies, shapes, self.dtype, "policy").items():
+            if (choice := self._choices.get(label)) is None or choice.decision is not None:
+                others.append(Given(choice or policy_key(label), array, shapes[label][-1]))
+                continue
+            # Each branch of a fork has a table of its own.
+            rows = array.reshape(shapes[label])
+            rows = jnp.where(rows.any(axis=-1, keepdims=True), rows, 1)
+            own = policy_inputs({choice: self._strategy[choice]}, {choice: rows / rows.sum(axis=-1, keepdims=True)})
+            others += [Given(key, jnp.asarray(table), 0) for key, table in own.items()]
         if temperature is not None:
-            inputs[TEMPERATURE] = temperature
-        if FLOOR in inputs:
-            rewards = [inputs[node.name] for node in self._source if not node.is_random]
-            inputs[FLOOR] = floor_for(jax.lax.stop_gradient(rewards), self.dtype, jnp)
-        value, log_evidence = self._run(inputs)
-        is_defined = is_possible(log_evidence)
-        if self._reach:
-            raw = {name: jnp.ravel(jnp.asarray(tables.get(name, table))) for name, table in own.items()}
-            is_defined &= traced(self._reach.plan, self.dtype)(self._reach.inputs(raw))[0] == 0
-        return jnp.where(is_defined, value, np.nan)
+            others.append(Given(TEMPERATURE, jnp.asarray(temperature, self.dtype), 0))
+        return self._evaluator.run(plan, axes, tables, others)
 
 
-def _label(model: Model, choice: Choice, has_forks: bool) -> str:
-    """Words for a choice. Where there is only one order, they are the decision's name."""
-    (junction, branch, decision), names = choice, model.network.names
-    if decision is not None and not has_forks:
-        return names[decision]
-    made = ", ".join(names[model.network.precedence.decisions[bit]] for bit in bits(junction))
-    others = ", ".join(names[other] for other in (branch.decisions if branch else ()) if other != decision)
-    what = "next" if decision is None else names[decision]
-    return what + (f" with {others}" if others else "") + (f" after {made}" if made else " at the start")
+@jax.jit
+def _policies_from(values: dict[str, jax.Array], temperature: jax.Array | None) -> dict[str, jax.Array]:
+    def policy(own: jax.Array) -> jax.Array:
+        if temperature is not None:
+            return jax.nn.softmax(own / temperature)
+        # Multiplying by zero lets a NaN through.
+        return jax.nn.one_hot(own.argmax(axis=-1), own.shape[-1], dtype=own.dtype) + 0 * jax.lax.stop_gradient(own)
+
+    return {label: policy(own) for label, own in values.items()}

@@ -1,14 +1,30 @@
-"""From the user's arrays to the tables that a plan reads, in JAX and with gradients that stay finite."""
+"""From the user's arrays to the one vector that a plan reads, in JAX and with gradients that stay finite."""
 
-import functools
-from collections.abc import Mapping
-from typing import Any
+import itertools
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
+from jax import lax
 
+from uidjax.engine.xla.views import apart
 from uidjax.errors import ModelError, suggest
+
+CHUNK = 48
+"""Thousands of tables are joined in equal chunks. Otherwise XLA compiles a kernel for each one's gradient."""
+
+
+class Given(NamedTuple):
+    """An array from the user."""
+
+    key: Hashable
+    array: jax.Array
+    row_length: int
+    """0 unless it holds probabilities."""
+    parts: Mapping[Hashable, int] | None = None
+    """If it holds several tables one after another, the size of each by its own key."""
 
 
 def check_precision(dtype: str) -> None:
@@ -20,28 +36,50 @@ def check_precision(dtype: str) -> None:
         )
 
 
-def flatten_tables(
-    given: Mapping[str, Any], own: Mapping[str, np.ndarray], row_lengths: Mapping[str, int], dtype: str, what: str
-) -> dict[str, Any]:
-    """The given arrays, flat and checked against the diagram's `own`. Probabilities are renormalised."""
+def check_arrays(given: Any, shapes: Mapping[str, tuple[int, ...]], dtype: str, what: str) -> dict[str, jax.Array]:
+    """The given arrays, each of which must have the shape under its name, or be flat."""
     if not isinstance(given, Mapping):
         raise ModelError(f"Expected a dictionary from names to arrays, such as diagram.tables, but got {type(given)}.")
-    flat = {}
+    arrays = {}
     for name, numbers in given.items():
-        if name not in own:
-            raise ModelError(f"There is no {what} {name!r}. {suggest(name, own)}".strip())
-        table = jnp.asarray(numbers, dtype)
-        if table.shape not in (own[name].shape, (own[name].size,)):
+        if name not in shapes:
+            raise ModelError(f"There is no {what} {name!r}. {suggest(name, shapes)}".strip())
+        is_ready = isinstance(numbers, jax.Array) and numbers.dtype == dtype and not numbers.weak_type
+        array = arrays[name] = numbers if is_ready else jnp.asarray(numbers, dtype)
+        if array.shape not in (shapes[name], (math.prod(shapes[name]),)):
             raise ModelError(
-                f"The {what} {name!r} has shape {table.shape}, and needs {own[name].shape}. For a batch, use jax.vmap."
+                f"The {what} {name!r} has shape {array.shape}, and needs {shapes[name]}. For a batch, use jax.vmap."
             )
-        flat[name] = _normalised(table, row_lengths[name]) if name in row_lengths else table.ravel()
-    return flat
+    return arrays
 
 
-@functools.partial(jax.jit, static_argnums=1)
-def _normalised(table: jax.Array, length: int) -> jax.Array:
-    """Rows that sum to 1. Otherwise the gradient would depend on which tables the plan happens to leave out."""
-    rows = table.reshape(-1, length)
-    sums = rows.sum(axis=1, keepdims=True)
-    return jnp.where(sums == 0, 1 / length, rows / jnp.where(sums == 0, 1, sums)).ravel()
+def pack(given: Sequence[Given], dtype: str) -> tuple[dict[Hashable, int], jax.Array]:
+    """The size of each array in the order of the vector, and the vector, with each row of probabilities normalised.
+
+    Otherwise the gradient would depend on which tables the plan happens to leave out.
+    """
+    ordered, parts = sorted(given, key=lambda each: (each.row_length, each.array.shape)), [jnp.zeros(0, dtype)]
+    for length, group in itertools.groupby(ordered, lambda each: each.row_length):
+        flat = join([each.array for each in group])
+        if length:
+            rows = flat.reshape(-1, length)
+            sums = rows.sum(axis=1, keepdims=True)
+            flat = jnp.where(sums == 0, 1 / length, rows / jnp.where(sums == 0, 1, sums)).ravel()
+        parts.append(flat)
+    sizes = [{each.key: each.array.size} if each.parts is None else each.parts for each in ordered]
+    return {key: size for own in sizes for key, size in own.items()}, jnp.concatenate(parts)
+
+
+def join(arrays: Sequence[jax.Array]) -> jax.Array:
+    if len(arrays) <= CHUNK:
+        return _concatenate(*arrays)
+    return join([_chunk(*arrays[start : start + CHUNK]) for start in range(0, len(arrays), CHUNK)])
+
+
+def _concatenate(*arrays: jax.Array) -> jax.Array:
+    return lax.concatenate([array.reshape(-1) for array in arrays], 0)
+
+
+@jax.jit
+def _chunk(*arrays: jax.Array) -> jax.Array:
+    return apart(_concatenate, *arrays)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from uidjax.engine import extended
 
 Array = Any
@@ -12,6 +14,10 @@ ROUNDING = 16
 """The error that a few additions of numbers near 1 can make, in units of the last place."""
 LOG_OF_IMPOSSIBLE = -1e30
 """Finite, so that differences are never NaN, and far below the logarithm of any evidence that can occur."""
+
+
+def is_possible(log_evidence: Array) -> Array:
+    return log_evidence > LOG_OF_IMPOSSIBLE / 2
 
 
 def divide(xp: Any, top: Array, bottom: Array) -> Array:
@@ -35,6 +41,12 @@ def log_slope(xp: Any, table: Array, floor: Array) -> Array:
     return divide(xp, (raised > 0).astype(raised.dtype), raised)
 
 
+def largest(xp: Any, table: Array) -> Array:
+    """Along the first axis. XLA's reduction of a large table on a CPU would pass over a NaN."""
+    top = table.max(axis=0)
+    return top if xp is np else xp.where(xp.isnan(table).any(axis=0), math.nan, top)
+
+
 BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "add": lambda xp, a, b: a + b,
     "multiply": lambda xp, a, b: a * b,
@@ -47,11 +59,12 @@ BINARY: dict[str, Callable[[Any, Array, Array], Array]] = {
     "log_plus": log_plus,
     "log_floored": log_floored,
     "log_slope": log_slope,
+    "if_possible": lambda xp, value, log_evidence: xp.where(is_possible(log_evidence), value, math.nan),
     **extended.BINARY,
 }
 REDUCTION: dict[str, Callable[[Any, Array], Array]] = {
     "add": lambda xp, table: table.sum(axis=0),
-    "maximum": lambda xp, table: xp.max(table, axis=0),
+    "maximum": largest,
     "logaddexp": lambda xp, table: xp.logaddexp.reduce(table, axis=0),
     **extended.REDUCTION,
 }

@@ -1,47 +1,71 @@
 """Chooses where a plan may run, importing JAX only if it could pay."""
 
+import sys
 from collections.abc import Callable
 
 from uidjax import machine
-from uidjax.options import Engine
-from uidjax.plan.placement import Target, place, rough_seconds
+from uidjax.engine import compiled
+from uidjax.options import Options
+from uidjax.plan.placement import CPU_BLOCK, ONE_CORE, Prediction, Target, rough_seconds
 from uidjax.plan.rates import XLA_CPU, XLA_GPU
 from uidjax.plan.steps import Plan
 
-CPU_BLOCK = 2**18
 GPU_BLOCK = 2**27
 MOST_THREADS = 8
 
 
-def target_for(plan: Plan, engine: Engine) -> Target:
-    compiles_all = engine == "jax"
-    cpu = Target(CPU_BLOCK, min(machine.core_count(), MOST_THREADS), None, compiles_all)
-    gpu = Target(GPU_BLOCK, 1, XLA_GPU, compiles_all)
-    if engine == "numpy":
-        return cpu
+def targets_for(plan: Plan, options: Options) -> list[Target]:
+    """Those that the options allow, the one that is likely to be quickest first."""
+    numpy = ONE_CORE._replace(workers=min(machine.core_count(), MOST_THREADS))
+    if options.chosen_engine == "numpy":
+        return [numpy]
     # Hosts may differ in their cores, yet must all make the same choice, or they would wait for each other for ever.
-    if not compiles_all and not machine.is_distributed():
-        seconds = rough_seconds(plan, cpu)
-        if seconds < XLA_GPU.start:
-            return cpu
-        if not machine.may_have_devices():
-            return cpu._replace(xla=XLA_CPU)
-        if place(plan, gpu).seconds > seconds:
-            return cpu
-    import jax
+    if machine.is_distributed():
+        return xla_targets()[:1]
+    if options.chosen_engine == "jax":
+        return xla_targets()
+    cpu, gpu = _started(Target("cpu", XLA_CPU, CPU_BLOCK)), _started(Target("gpu", XLA_GPU, GPU_BLOCK))
+    seconds = {numpy: sum(rough_seconds(plan, numpy))}
+    # Only NumPy keeps partial caches.
+    if options.caching == "naive" or (seconds[numpy] < cpu.rates.start and not compiled.has_any()):
+        return [numpy]
+    if machine.may_have_devices() and min(rough_total(plan, each, options) for each in (cpu, gpu)) < seconds[numpy]:
+        others = xla_targets()
+    else:
+        others = [cpu]
+    seconds.update({target: rough_total(plan, target, options) for target in others})
+    return sorted(seconds, key=seconds.__getitem__)
 
-    is_sharded = jax.device_count() > 1
-    if jax.default_backend() != "cpu":
-        return gpu._replace(is_sharded=is_sharded)
-    return cpu._replace(
-        workers=jax.local_device_count() if is_sharded else cpu.workers, xla=XLA_CPU, is_sharded=is_sharded
-    )
+
+def xla_targets() -> list[Target]:
+    """The GPUs if JAX has any, and then its CPU devices."""
+    gpus, cpus, most_local_cpus = machine.jax_devices()
+    cpu = _started(Target("cpu", XLA_CPU, CPU_BLOCK, most_local_cpus, cpus))
+    return [_started(Target("gpu", XLA_GPU, GPU_BLOCK, 1, gpus)), cpu] if gpus else [cpu]
 
 
-def default_memory_of(target: Target) -> Callable[[], int]:
-    """How to find the bytes that a run may take there when the user sets no limit."""
-    if target.is_sharded:
-        from uidjax.engine.devices import least_memory_over_hosts
+def rough_total(plan: Plan, target: Target, options: Options) -> float:
+    return seconds_left(rough_seconds(plan, target), plan, target, options)
 
-        return least_memory_over_hosts
-    return machine.gpu_memory if target.xla is XLA_GPU else machine.host_memory
+
+def seconds_left(seconds: Prediction, plan: Plan, target: Target, options: Options) -> float:
+    """The time that a plan will take, less any compiling that is done already."""
+    return seconds.running if compiled.has_run(plan, target, options.array_type) else sum(seconds)
+
+
+def free_memory_of(target: Target) -> Callable[[], int]:
+    """How to find the bytes that a run can safely take there."""
+    if machine.is_distributed() and target.platform != "numpy":
+        return _least_over_hosts
+    return machine.gpu_memory if target.platform == "gpu" else machine.host_memory
+
+
+def _started(target: Target) -> Target:
+    return target._replace(rates=target.rates._replace(start=0)) if "jax" in sys.modules else target
+
+
+def _least_over_hosts() -> int:
+    """Hosts that plan for the same limit make the same plan."""
+    from uidjax.engine.xla.hosts import least_over_hosts
+
+    return least_over_hosts(machine.gpu_memory() if machine.jax_devices().gpus else machine.host_memory())

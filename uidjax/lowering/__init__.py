@@ -27,6 +27,11 @@ def lower(
     """
     if not isinstance(diagram, Diagram):
         raise ModelError(f"Expected a Diagram, but got {diagram!r}. To read a file, use uidjax.load(path).")
+    if diagram.traced:
+        raise ModelError(
+            f"The table of {diagram.traced[0]!r} is traced by JAX, and this needs its numbers. "
+            "Inside jit, grad or vmap, use uidjax.compile(diagram)()."
+        )
     # Most solves need none of the passes, and would feel the time of importing them.
     model = Model(diagram, diagram)
     if diagram.with_zero_rows:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uidjax.engine.operations import LOG_OF_IMPOSSIBLE
+from uidjax.engine.operations import is_possible
 from uidjax.errors import ModelError, TooLargeError, listing
 from uidjax.graph import reachable
 from uidjax.jobs import SMALL_ENTRIES, Job
@@ -85,10 +85,6 @@ def floor_for(rewards: Sequence[Any], dtype: str, xp: Any = np) -> Any:
     return xp.where(floor > limits.tiny / limits.eps, floor, 0)
 
 
-def is_possible(log_evidence: np.ndarray) -> np.ndarray:
-    return log_evidence > LOG_OF_IMPOSSIBLE / 2
-
-
 def states_of(diagram: Diagram, findings: Mapping[str, str]) -> dict[str, int]:
     """The position of each named state. Unknown names are refused."""
     if utilities := [name for name in findings if diagram[name].kind == "utility"]:
@@ -110,7 +106,9 @@ class _Findings:
         """The random findings and their ancestors, whose tables give the evidence its probability."""
         self.inputs: Tables = {("finding", n): np.eye(1, len(diagram[n].states), s)[0] for n, s in states.items()}
         self._top_floor = TOP_FLOORS[options.dtype]
-        self._options = options.replace(method="auto", dtype="float64", engine="numpy", progress=None)
+        # These few steps are not worth compiling for their own sake.
+        engine = "numpy" if options.engine == "numpy" else "auto"
+        self._options = options.replace(method="auto", dtype="float64", engine=engine, progress=None)
         self._contractor = Contractor(self.recipes.build, Effort())
 
     def indicator(self, name: str) -> Step:

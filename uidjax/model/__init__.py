@@ -2,5 +2,8 @@
 
 from uidjax.model.diagram import Diagram
 from uidjax.model.node import Node, chance, decision, observable, utility
+from uidjax.model.registration import register_with_jax
 
 __all__ = ["Diagram", "Node", "chance", "decision", "observable", "utility"]
+
+register_with_jax()

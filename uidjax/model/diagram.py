@@ -4,20 +4,26 @@ import dataclasses
 import heapq
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from uidjax.display import Drawable
 from uidjax.errors import ModelError, suggest
-from uidjax.model.node import Node
+from uidjax.model.node import Kind, Node
 from uidjax.model.tables import check_table, has_zero_row
+from uidjax.model.traced import is_tracer
+
+Structure = tuple[tuple[str, Kind, tuple[str, ...], tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Diagram(Drawable):
     """An influence diagram, whose decisions need not be ordered. Every edit returns a new diagram.
+
+    It is a JAX pytree whose leaves are its tables, and those may be tracers.
 
     >>> from uidjax.model import chance, decision, utility
     >>> picnic = Diagram([
@@ -35,6 +41,8 @@ class Diagram(Drawable):
     """The same nodes with every parent before its children."""
     with_zero_rows: frozenset[str]
     """The nodes that have a row of zeros. Solving checks that no such row can be reached."""
+    traced: tuple[str, ...]
+    """The nodes whose tables are JAX tracers. Only a compiled function can take such a diagram."""
     _by_name: Mapping[str, Node]
 
     def __init__(self, nodes: Iterable[Node]) -> None:
@@ -46,9 +54,36 @@ class Diagram(Drawable):
         object.__setattr__(self, "nodes", tuple(by_name.values()))
         object.__setattr__(self, "sorted_nodes", _parents_first(self.nodes))
         object.__setattr__(self, "with_zero_rows", frozenset(node.name for node in self.nodes if has_zero_row(node)))
+        object.__setattr__(self, "traced", tuple([node.name for node in self.nodes if is_tracer(node.table)]))
         object.__setattr__(self, "_by_name", by_name)
 
+    @classmethod
+    def from_leaves(cls, structure: Structure, leaves: Iterable[Any]) -> "Diagram":
+        """JAX puts anything into a pytree, such as gradients, so the leaves are checked only once a node is needed."""
+        diagram = object.__new__(cls)
+        vars(diagram).update(structure=structure, leaves=tuple(leaves))
+        return diagram
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in self.__dataclass_fields__ or "leaves" not in vars(self):
+                raise AttributeError(f"'Diagram' object has no attribute {name!r}")
+            self.__init__([Node(*fields, leaf) for fields, leaf in zip(self.structure, self.leaves)])
+            return vars(self)[name]
+
+    @cached_property
+    def structure(self) -> Structure:
+        """Each node's name, kind, states and parents."""
+        return tuple([(node.name, node.kind, node.states, node.parents) for node in self.nodes])
+
+    @cached_property
+    def leaves(self) -> tuple[Any, ...]:
+        return tuple([node.table for node in self.nodes])
+
     def __reduce__(self) -> tuple[Any, ...]:
+        if "nodes" not in vars(self):
+            return Diagram.from_leaves, (self.structure, self.leaves)
         # Pickle would make the tables writable.
         return Diagram, (self.nodes,)
 
@@ -64,7 +99,8 @@ class Diagram(Drawable):
         return iter(self.nodes)
 
     def __repr__(self) -> str:
-        return f"<Diagram of {len(self.nodes)} nodes, {len(self.decisions)} of them decisions>"
+        decisions = sum([kind == "decision" for _, kind, _, _ in self.structure])
+        return f"<Diagram of {len(self.structure)} nodes, {decisions} of them decisions>"
 
     @property
     def decisions(self) -> tuple[Node, ...]:
@@ -78,7 +114,7 @@ class Diagram(Drawable):
         """
         from uidjax.model.pytree import TableTree
 
-        return TableTree.frozen({node.name: node.table for node in self.nodes})
+        return TableTree.frozen({name: leaf for (name, *_), leaf in zip(self.structure, self.leaves)})
 
     def with_nodes(self, *nodes: Node) -> "Diagram":
         """A diagram in which these nodes replace those of the same name, or are added."""

@@ -1,10 +1,19 @@
-"""A diagram's tables as an argument for JAX's transformations."""
+"""A diagram, and its tables, as arguments for JAX's transformations."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
+
+from uidjax.model.diagram import Diagram
+
+jax.tree_util.register_pytree_with_keys(
+    Diagram,
+    lambda d: ([(jax.tree_util.DictKey(name), leaf) for (name, *_), leaf in zip(d.structure, d.leaves)], d.structure),
+    Diagram.from_leaves,
+    lambda diagram: (diagram.leaves, diagram.structure),
+)
 
 
 @jax.tree_util.register_pytree_with_keys_class
@@ -14,9 +23,11 @@ class TableTree(dict[str, Any]):
     _is_frozen = False
 
     @classmethod
-    def frozen(cls, tables: Mapping[str, np.ndarray]) -> "TableTree":
+    def frozen(cls, tables: Mapping[str, Any]) -> "TableTree":
         # Without 64-bit floats, JAX would round every number to seven digits.
-        tree = cls(jax.device_put(tables) if jax.config.read("jax_enable_x64") else tables)
+        tree = cls(tables)
+        if jax.config.read("jax_enable_x64"):
+            tree.update(jax.device_put({name: each for name, each in tables.items() if isinstance(each, np.ndarray)}))
         tree._is_frozen = True
         return tree
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,12 +11,13 @@ from uidjax.errors import ModelError
 from uidjax.model.labelled import align_labels
 from uidjax.model.node import Node
 from uidjax.model.rows import renormalise
+from uidjax.model.traced import holds_tracer, is_tracer
 
 # NumPy broadcasts over at most 32 axes. Only one-state parents can give a table more, and then it stays flat.
 MOST_AXES = 32
 
 
-def check_table(node: Node, parents: Sequence[Node]) -> np.ndarray:
+def check_table(node: Node, parents: Sequence[Node]) -> Any:
     """The node's table as a read-only array of the right shape, with rows of probabilities that sum to 1 or 0."""
     axes = [node] if node.kind == "decision" else [*parents, node] if node.is_random else list(parents)
     shape = tuple(len(axis.states) for axis in axes)
@@ -26,6 +28,8 @@ def check_table(node: Node, parents: Sequence[Node]) -> np.ndarray:
     else:
         raise ModelError(f"Node {node.name!r} has no table. Give it one of shape {shape}.")
     _check_shape(node, table, axes, shape)
+    if is_tracer(table):
+        return table.reshape(shape if len(shape) <= MOST_AXES else -1)
     if node.is_random:
         table = renormalise(table.reshape(-1, shape[-1]), node.name, lambda row: describe_row(row, parents))
     table = table.reshape(shape if len(shape) <= MOST_AXES else -1)
@@ -35,7 +39,7 @@ def check_table(node: Node, parents: Sequence[Node]) -> np.ndarray:
 
 def has_zero_row(node: Node) -> bool:
     # Every other row sums to 1.
-    return node.is_random and node.table.sum() < node.table.size // len(node.states) - 0.5
+    return node.is_random and not is_tracer(node.table) and node.table.sum() < node.table.size // len(node.states) - 0.5
 
 
 def describe_row(row: int, parents: Sequence[Node]) -> str:
@@ -47,7 +51,7 @@ def describe_row(row: int, parents: Sequence[Node]) -> str:
     return "the row for " + ", ".join(reversed(findings)) if findings else "its only row"
 
 
-def _numbers(node: Node, entries: ArrayLike) -> np.ndarray:
+def _numbers(node: Node, entries: ArrayLike) -> Any:
     what = "cost" if node.kind == "decision" else "table"
     try:
         given = np.asarray(entries)
@@ -56,6 +60,12 @@ def _numbers(node: Node, entries: ArrayLike) -> np.ndarray:
         table = np.array(given, dtype=np.float64, order="C") if is_numeric else None
     except OverflowError:
         table = None
+    except TypeError:
+        if not holds_tracer(entries):
+            raise
+        import jax.numpy as jnp
+
+        return jnp.asarray(entries)
     except ValueError:
         raise ModelError(f"Node {node.name!r} has a {what} whose rows differ in length or depth.") from None
     if table is None or not np.isfinite(table).all():

@@ -1,59 +1,133 @@
 """Reverse-mode differentiation from plan to plan.
 
-A gradient that is itself a plan runs at once on the kernels that exist, and within the same memory limit. XLA would
-need a minute to compile the gradient of a few thousand steps.
+A gradient that is itself a plan runs on every back end and within any memory limit, and can be differentiated again.
+Of the options that tie for a maximum, one gets it all.
 """
 
-from collections.abc import Container, Hashable
+import dataclasses
+from collections.abc import Container, Hashable, Mapping
 
 from uidjax.collector import collector_paused
-from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Input, Plan, Step, cluster_of
+from uidjax.plan.steps import (
+    INPUT,
+    LOOP,
+    MAX_OF_BRANCHES,
+    MAX_SUM,
+    RESULT,
+    SUM_PRODUCT,
+    Builder,
+    Constant,
+    Input,
+    Loop,
+    Op,
+    Plan,
+    Step,
+    cluster_of,
+)
+
+UNIT = Constant((1.0,))
 
 
 @collector_paused()
-def gradient_plan(plan: Plan, free: Container[Hashable]) -> tuple[Plan, list[Input]]:
-    """A plan for the first output, a scalar, and then its gradient for each `free` input that it depends on.
+def pullback(
+    plan: Plan, free: Container[Hashable], cotangents: Mapping[int, Input], *, with_values: bool = False
+) -> tuple[Plan, list[Input]]:
+    """A plan for the vector-Jacobian product, with one output for each `free` input that it depends on.
 
-    Those inputs are returned too. As under `jax.grad`, the first of the options that tie for a maximum gets it all.
+    Those inputs are returned too. `cotangents` has the input that weighs each output, by the output's position.
+    `with_values` puts the plan's own outputs first.
     """
     build, varying = Builder(plan.sizes), dict[Step, None]()
 
     def copy(build: Builder, step: Step, operands: list[Step]) -> Step:
-        """Splits a step that varies into combining and eliminating, unless its slopes need no table in between."""
         if step.op is INPUT:
             is_varying = step.detail.key in free
         else:
             is_varying = step.op.combine != "equal" and any(operand in varying for operand in operands)
-            if is_varying and step.op != SUM_PRODUCT:
-                operands = [build.step(step.op, operands)]
-                varying[operands[0]] = None
-        made = build.copy(step, operands)
-        if is_varying:
-            varying[made] = None
-        return made
+        steps = _opened(build, step, operands) if is_varying else [build.copy(step, operands)]
+        varying.update(dict.fromkeys(steps if is_varying else ()))
+        return steps[-1]
 
-    value = plan.rewrite(copy, build).outputs[0]
-    arriving, found = {value: [build.constant(1.0)]}, {}
+    values = plan.rewrite(copy, build).outputs
+    arriving, at_loops, found = dict[Step, list[Step]](), dict[Step, dict[int, Step]](), {}
+    for position, cotangent in cotangents.items():
+        arriving.setdefault(values[position], []).append(build.input(*cotangent))
     for step in reversed(varying):
-        if step not in arriving:
+        gradient = build.step(MAX_SUM, arriving.pop(step)) if step in arriving else None
+        if step.op is LOOP:
+            own = at_loops.pop(step, {}) | ({0: gradient} if gradient else {})
+            for operand, part in _back_through_loop(build, step, own, varying):
+                arriving.setdefault(operand, []).append(part)
+        elif gradient is None:
             continue
-        gradient = build.step(MAX_SUM, arriving.pop(step))
-        if step.op is INPUT:
+        elif step.op is INPUT:
             found[step.detail] = gradient
-        for position, operand in enumerate(step.operands):
-            if operand in varying:
-                factors = [gradient, *_slope(build, step, position)]
-                factors += [build.vector(v, [1.0] * build.sizes[v]) for v in step.cluster - cluster_of(factors)]
-                arriving.setdefault(operand, []).append(build.step(SUM_PRODUCT, factors, step.cluster - operand.scope))
-    return build.plan(value, *found.values()), list(found)
+        elif step.op is RESULT:
+            at_loops.setdefault(step.operands[0], {})[step.detail] = gradient
+        else:
+            for position, operand in enumerate(step.operands):
+                if operand in varying:
+                    factors = [gradient, *_slope(build, step, position)]
+                    missing = step.cluster - cluster_of(factors)
+                    factors += [build.vector(variable, [1.0] * build.sizes[variable]) for variable in missing]
+                    part = build.step(SUM_PRODUCT, factors, step.cluster - operand.scope)
+                    arriving.setdefault(operand, []).append(part)
+    return build.plan(*(values if with_values else ()), *found.values()), list(found)
+
+
+def gradient_plan(plan: Plan, free: Container[Hashable]) -> tuple[Plan, list[Input]]:
+    """A plan for the first output, a scalar, and then its gradient for the inputs that are returned with it."""
+    first = Builder(plan.sizes).plan(plan.outputs[0])
+    return pullback(first, free, {0: Input(UNIT, ())}, with_values=True)
+
+
+def _opened(build: Builder, step: Step, operands: list[Step]) -> list[Step]:
+    """A copy of a step, as combining and then eliminating if its slopes need the table in between."""
+    if step.op is LOOP and step.detail.eliminate != "add" and (reduced := set(step.detail.cutset) - step.scope):
+        loop = dataclasses.replace(step.detail, eliminate="add")
+        stacked = build.special(LOOP, tuple(operands), step.scope | reduced, loop)
+        return [stacked, build.step(Op(step.detail.eliminate, step.detail.eliminate), [stacked], reduced)]
+    if step.detail is not None or step.op == SUM_PRODUCT:
+        return [build.copy(step, operands)]
+    combined = build.step(step.op, operands)
+    return [combined, build.copy(step, [combined])]
+
+
+def _back_through_loop(
+    build: Builder, step: Step, gradients: Mapping[int, Step], varying: Container[Step]
+) -> list[tuple[Step, Step]]:
+    """Operands with their gradients, from one loop that computes each block again and then goes back through it.
+
+    So a gradient keeps no more of a loop's tables than its value does.
+    """
+    loop, operands, cotangents = step.detail, list(step.operands), {}
+    for position, gradient in gradients.items():
+        inner = loop.body.outputs[position].scope
+        cotangents[position] = Input((len(operands), tuple(sorted(gradient.scope - inner))), tuple(sorted(inner)))
+        operands.append(gradient)
+    body, sources = pullback(loop.body, {key for key in _slices(loop.body) if operands[key[0]] in varying}, cotangents)
+    if not sources:
+        return []
+    read, targets = {position for position, _ in _slices(body)}, [operands[key[0]] for key, _ in sources]  # type: ignore[index]
+    operands = [operand if position in read else build.input(UNIT, ()) for position, operand in enumerate(operands)]
+    backward = Loop(body, loop.cutset, "add", loop.blocks, tuple([target.scope for target in targets[1:]]))
+    first = build.special(LOOP, tuple(operands), targets[0].scope, backward)
+    further = [build.special(RESULT, (first,), scope, position) for position, scope in enumerate(backward.further, 1)]
+    return list(zip(targets, [first, *further]))
+
+
+def _slices(body: Plan) -> list[tuple[int, tuple[int, ...]]]:
+    return [step.detail.key for step in body.steps if step.op is INPUT and not isinstance(step.detail.key, Constant)]
 
 
 def _slope(build: Builder, step: Step, position: int) -> list[Step]:
     """Tables whose product is the derivative of a step with respect to one operand, entry by entry."""
     operands, operand, pair, constant = step.operands, step.operands[position], build.pair, build.constant
     match step.op.eliminate if len(operands) == 1 else step.op.combine, position:
-        case ("add", _) | ("subtract", 0) | ("log_plus", 1):
+        case ("add", _) | ("subtract", 0) | ("log_plus", 1) | ("if_possible", 0):
             return []
+        case "if_possible", 1:
+            return [constant(0.0)]
         case "multiply", _:
             return [*operands[:position], *operands[position + 1 :]]
         case "subtract", 1:
@@ -75,4 +149,6 @@ def _slope(build: Builder, step: Step, position: int) -> list[Step]:
             return [is_kept, pair("exp_difference", operands[1], step)]
         case "log_floored", 0:
             return [pair("log_slope", operand, operands[1])]
+        case "log_slope", 0:
+            return [step, step, constant(-1.0)]
     raise NotImplementedError(f"No derivative is known for {step.op}.")

@@ -7,18 +7,21 @@ from collections.abc import Container, Iterator, Sequence
 
 from uidjax.options import Caching
 from uidjax.plan.conditioning import MOST_REWRITTEN_STEPS, Conditioning, EndlessError
-from uidjax.plan.cost import lookups, peak_entries, runs_of
+from uidjax.plan.cost import lookups, runs_of
+from uidjax.plan.placement import ONE_CORE, Target, peak_on
 from uidjax.plan.steps import INPUT, LOOP, PartialCache, Plan, Step, by_size
 
 
 class Allocation:
     """The plans that one block size gives, under different caches that fit in `room` entries."""
 
-    def __init__(self, plan: Plan, block: int, room: int, workers: int, patience: float = math.inf) -> None:
+    def __init__(
+        self, plan: Plan, block: int, room: int, target: Target = ONE_CORE, patience: float = math.inf
+    ) -> None:
         self.original = plan
         self.block = block
         self.room = room
-        self.workers = workers
+        self.target = target
         self.patience = patience
         """No further attempt is made once `rewritten_steps` is past this."""
         self.rewritten_steps = 0
@@ -32,10 +35,10 @@ class Allocation:
             yield full.plan
             return
         bare = self._condition(())
-        if bare and peak_entries(bare.plan, self.workers) > self.room:
+        if bare and peak_on(bare.plan, self.target) > self.room:
             return
         if bare:
-            yield self._naive(bare) if caching == "naive" else bare.plan
+            yield self._naive(bare) if caching == "naive" and self.target.platform == "numpy" else bare.plan
         if caching == "greedy":
             candidates = [step for step in self.original.steps if self.block < step.size <= self.room]
             if bare:
@@ -59,7 +62,7 @@ class Allocation:
         if self.rewritten_steps > self.patience:
             return None
         try:
-            conditioning = Conditioning(self.original, self.block, cacheable, 4 * self.room)
+            conditioning = Conditioning(self.original, self.block, cacheable, 4 * self.room, self.target.least_blocks)
         except EndlessError:
             self.rewritten_steps += MOST_REWRITTEN_STEPS
             return None
@@ -68,7 +71,7 @@ class Allocation:
 
     def _fitting(self, cacheable: Container[Step]) -> Conditioning | None:
         conditioning = self._condition(cacheable)
-        return conditioning if conditioning and peak_entries(conditioning.plan, self.workers) <= self.room else None
+        return conditioning if conditioning and peak_on(conditioning.plan, self.target) <= self.room else None
 
     def _lookups_saved(self, bare: Conditioning) -> dict[Step, int]:
         """For each step, the lookups in it and beneath it that a full cache would save."""
@@ -92,7 +95,7 @@ class Allocation:
             if fixed <= origin.scope and runs > contexts:
                 live[step] = PartialCache(context, contexts, origin)
         wanted = sum(step.size * cache.blocks for step, cache in live.items())
-        spare = min(wanted, self.room - peak_entries(bare.plan, self.workers))
+        spare = min(wanted, self.room - peak_on(bare.plan, self.target))
         shares = {step: cache._replace(blocks=cache.blocks * spare // wanted) for step, cache in live.items()}
         return dataclasses.replace(bare.plan, partial_caches={s: share for s, share in shares.items() if share.blocks})
 

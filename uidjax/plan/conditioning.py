@@ -43,11 +43,15 @@ class Conditioning:
     """One rewriting of a plan, in which no step touches an array of more than `block` entries.
 
     Steps in `cacheable` are kept whole where, and only where, a loop would compute them more than once.
-    The rewriting may take `memory` bytes besides the allowance for plans.
+    The rewriting may take `memory` bytes besides the allowance for plans. Each outermost loop gets `least_blocks` or
+    more if it has the variables for that, so that several devices can share it.
     """
 
-    def __init__(self, plan: Plan, block: int, cacheable: Container[Step] = (), memory: float = math.inf) -> None:
+    def __init__(
+        self, plan: Plan, block: int, cacheable: Container[Step] = (), memory: float = math.inf, least_blocks: int = 1
+    ) -> None:
         self.block = block
+        self.least_blocks = least_blocks
         self.cacheable = cacheable
         self.variants: dict[Step, Variant] = {step: Variant(step, frozenset()) for step in plan.steps}
         affordable = (PLAN_ALLOWANCE + memory) / BYTES_PER_STEP
@@ -55,7 +59,7 @@ class Conditioning:
         self._cached: set[Step] = set()
         self._loops: dict[Hashable, Loop] = {}
         rewritten = self._rewrite(plan, depth=0)
-        self.plan = dataclasses.replace(rewritten, full_caches=tuple(sorted(self._cached, key=by_number)))
+        self.plan = dataclasses.replace(rewritten, full_caches=tuple(sorted(self._cached, key=by_number)), origin=plan)
 
     def _rewrite(self, plan: Plan, depth: int) -> Plan:
         wide = {step for step in plan.steps if step.op is not INPUT and extent(step) > self.block}
@@ -84,7 +88,7 @@ class Conditioning:
         self, root: Step, stored: set[Step], readers: Mapping[Step, int], sizes: Sequence[int], depth: int
     ) -> tuple[Loop, list[Step]]:
         """A loop that computes `root`, and the stored steps that it reads. New caches join `stored`."""
-        cutset = self._cutset(root, stored, sizes)
+        cutset = self._cutset(root, stored, sizes, 1 if depth else self.least_blocks)
         inside, outside = self._region(root, cutset, stored, readers)
         operands = sorted(outside, key=by_number)
         key: tuple[Any, ...] = (
@@ -108,7 +112,7 @@ class Conditioning:
             self._loops[key] = Loop(body, tuple(sorted(cutset)), root.op.eliminate, build.size(cutset))
         return self._loops[key], operands
 
-    def _cutset(self, root: Step, stored: set[Step], sizes: Sequence[int]) -> Scope:
+    def _cutset(self, root: Step, stored: set[Step], sizes: Sequence[int], least_blocks: int) -> Scope:
         """Just enough variables for `root` to fit, each time the one that adds the least repeated work."""
         reach, reader = _reach(root, stored)
         is_kept = {step: step in stored or self.variants[step].origin in self.cacheable for step in reach}
@@ -118,7 +122,9 @@ class Conditioning:
         tables = [root.cluster] if extent(root) == root.work else [root.scope, *(o.scope for o in root.operands)]
         entries = {table: math.prod([sizes[variable] for variable in table]) for table in tables}
         cutset: set[int] = set()
-        while too_large := [table for table, count in entries.items() if count > self.block]:
+        while too_large := [table for table, count in entries.items() if count > self.block] or [
+            table for table in tables if table - cutset and math.prod([sizes[v] for v in cutset]) < least_blocks
+        ]:
             missed = {v: 0.0 for table in too_large for v in sorted(table - cutset)}
             for step, weight in weights.items():
                 for variable in missed.keys() - reach[step]:

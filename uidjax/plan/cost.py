@@ -1,6 +1,6 @@
 """What a plan will cost, before any table exists."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from uidjax.plan.rates import MOST_UNROLLED, MULTIPLY_ADDS_PER_ENTRY, Rates
@@ -8,6 +8,8 @@ from uidjax.plan.steps import INPUT, LOOP, SUM_PRODUCT, Plan, Step
 
 # Costs past this are all the same to the user, and must still fit in a float.
 ASTRONOMICAL = 10**200
+LEAST_SEGMENT = 2**21
+"""A segment on XLA may always make this many entries, which is little beside JAX itself."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,10 @@ class Work:
     steps: int = 0
 
     def seconds(self, rates: Rates, lanes: float = 1) -> float:
-        return self.steps * rates.prepare + self.calls * rates.call + self.traffic * rates.entry / lanes
+        return self.steps * rates.prepare + self.run_seconds(rates, lanes)
+
+    def run_seconds(self, rates: Rates, lanes: float = 1) -> float:
+        return self.calls * rates.call + self.traffic * rates.entry / lanes
 
 
 def lookups(step: Step) -> int:
@@ -77,14 +82,17 @@ def work_of(plan: Plan) -> Work:
     return Work(total_lookups, total_traffic, calls, steps)
 
 
-def peak_entries(plan: Plan, workers: int = 1, compiled: Container[Step] = ()) -> int:
+def peak_entries(plan: Plan, workers: int = 1, *, is_compiled: bool = False) -> int:
     """The most entries alive at once, working copies included and the plan's inputs not.
 
-    `workers` blocks of an outermost loop are under way together. XLA copies what a `compiled` loop reads,
-    unless another loop has made it.
+    `workers` blocks of an outermost loop are under way together. XLA orders the steps of a body or a segment as it
+    likes, so if the plan `is_compiled`, none of their tables counts as freed before the end.
     """
     peaks: dict[Plan, int] = {}
     for body in _bodies(plan):
+        if is_compiled and body is not plan:
+            peaks[body] = held_entries(body.steps)
+            continue
         alive = peak = 0
         last_readers = body.last_readers
         for step in body.steps:
@@ -93,15 +101,34 @@ def peak_entries(plan: Plan, workers: int = 1, compiled: Container[Step] = ()) -
             alive += step.size
             if step.op is LOOP:
                 block = peaks[step.detail.body] + _sliced_entries(step)
-                copies = sum(o.size for o in step.operands if o.op is not LOOP) if step in compiled else 0
-                peak = max(peak, alive + copies + block * (workers if body is plan else 1))
+                totals = step.size * workers if is_compiled else 0
+                peak = max(peak, alive + totals + block * (workers if body is plan else 1))
             else:
                 peak = max(peak, alive + _scratch(step))
             for operand in set(step.operands):
                 if last_readers.get(operand) is step and operand.op is not INPUT:
                     alive -= operand.size
         peaks[body] = peak
+    if is_compiled:
+        # Inputs and outputs are copied to the arena, on the host and then on the device.
+        copied = sum([step.size for step in plan.steps if step.op is INPUT]) + sum([s.size for s in plan.outputs])
+        return peaks[plan] + peaks[plan] // 2 + 2 * copied
     return peaks[plan] + sum(step.size * cache.blocks for step, cache in plan.partial_caches.items())
+
+
+def segment_entries(plan: Plan) -> int:
+    """How many entries one compiled segment may make, for which `peak_entries` leaves room."""
+    return max(LEAST_SEGMENT, peak_entries(plan) // 2)
+
+
+def held_entries(steps: Iterable[Step]) -> int:
+    """The entries that these steps make, with the working copies of the one that needs most."""
+    made = scratch = 0
+    for step in steps:
+        if step.op is not INPUT:
+            made += step.size
+            scratch = max(scratch, held_entries(step.detail.body.steps) if step.op is LOOP else _scratch(step))
+    return made + scratch
 
 
 def _bodies(plan: Plan, found: dict[Plan, None] | None = None) -> dict[Plan, None]:

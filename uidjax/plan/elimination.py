@@ -95,6 +95,15 @@ class Elimination:
             self._patience = max(MANY_POTENTIALS, 2 * len(potentials))
         return potentials
 
+    def values_of(self, junction: int, branch: Branch | None, decision: int | None) -> list[UtilityPotential]:
+        """A choice's Q-values: a potential for each branch, or one over the decision. None if nothing is at stake."""
+        if branch is None or decision is None:
+            return self.branch_values.get(junction, [])
+        information, later = InformationState(self.network, junction), branch.decisions.index(decision) + 1
+        potentials = self.maximise(self.q_values[branch], branch, information, later)
+        bucket = [each for each in potentials if decision in each.step.scope]
+        return [self.potentials.best(bucket, [], information)] if bucket else []
+
     def next_decision(self, potentials: Sequence[UtilityPotential], left: Sequence[int]) -> int:
         """The decision to eliminate first: the one with the smallest table."""
         steps = [each.step for each in potentials]

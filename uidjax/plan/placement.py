@@ -1,59 +1,98 @@
-"""Decides which steps are worth compiling, and so how long a plan will take."""
+"""Where a plan may run, and how long it will take there."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from uidjax.plan.cost import Work, traffic, work_of
-from uidjax.plan.rates import NUMPY, Rates
-from uidjax.plan.steps import INPUT, LOOP, Plan, Step
+from uidjax.plan.cost import ASTRONOMICAL, peak_entries, runs_of, traffic, work_of
+from uidjax.plan.rates import KERNELS_PER_TAPE, NUMPY, Rates
+from uidjax.plan.steps import INPUT, LOOP, Plan
 
 # Cores share their memory, and in NumPy also the interpreter.
 SCALING = 0.8
 TILING_OVERHEAD = 1.25
+CPU_BLOCK = 2**18
+"""Tables of this size stay in a core's cache."""
+LARGEST_TAPED = 2**17
+"""With more work than this, a step repays a kernel of its own within some dozens of runs."""
+MOST_KERNELS = 512
+"""They take about ten seconds to compile. Any more steps go on a tape, whatever their size."""
+BLOCKS_PER_DEVICE = 4
+"""With this many each, an uneven share leaves no device idle for long."""
 
 
 class Target(NamedTuple):
-    """Where a plan may run."""
+    """A back end and its processors. A run has one."""
 
+    platform: Literal["numpy", "cpu", "gpu"]
+    """The last two through XLA."""
+    rates: Rates
     block: int
     """The size of table that it handles best."""
-    workers: int
+    workers: int = 1
     """How many blocks of a loop are in the same memory at once."""
-    xla: Rates | None
-    """What compiled steps cost there, or None if all must run in NumPy."""
-    compiles_all: bool = False
-    is_sharded: bool = False
+    devices: int = 1
+    """How many share the blocks of each outermost loop, on all hosts together."""
+
+    @property
+    def lanes(self) -> float:
+        """How many times as fast a loop runs as on one of its processors."""
+        return self.workers**SCALING if self.workers > 1 else self.devices
+
+    @property
+    def least_blocks(self) -> int:
+        return BLOCKS_PER_DEVICE * self.devices if self.devices > 1 else 1
 
 
-class Placement(NamedTuple):
-    compiled: frozenset[Step]
-    """The outermost steps that go to XLA. A loop takes its whole body along."""
-    seconds: float
+ONE_CORE = Target("numpy", NUMPY, CPU_BLOCK)
 
 
-def place(plan: Plan, target: Target) -> Placement:
-    if plan.partial_caches and not target.compiles_all:
-        return Placement(frozenset(), work_of(plan).seconds(NUMPY))
-    in_numpy, mixed, compiled = 0.0, 0.0, set()
-    for step in plan.steps:
-        if step.op is INPUT:
-            continue
+class Prediction(NamedTuple):
+    preparing: float
+    """To start the back end and compile. A plan of the same structure does not need it again."""
+    running: float
+
+
+def predict_seconds(plan: Plan, target: Target) -> Prediction:
+    rates, preparing, running = target.rates, 0.0, 0.0
+    if target.platform == "numpy":
+        if plan.partial_caches:
+            return Prediction(0, work_of(plan).seconds(rates))
+        for step in plan.steps:
+            if step.op is LOOP:
+                running += work_of(Plan((step,), (step,), plan.sizes)).seconds(rates, target.lanes)
+            elif step.op is not INPUT:
+                running += rates.prepare + rates.call + traffic(step) * rates.entry
+        return Prediction(0, running)
+    largest = largest_taped(plan)
+    for step, count in runs_of(plan):
+        runs = min(count, ASTRONOMICAL // 10**100)
         if step.op is LOOP:
-            work, lanes = work_of(Plan((step,), (step,), plan.sizes)), target.workers**SCALING
+            preparing += 3 * rates.prepare
+            running += runs * min(step.detail.blocks, ASTRONOMICAL // 10**100) * rates.call / target.lanes
+        elif step.work * count > largest:
+            preparing += rates.prepare * max(1, len(step.operands) - 1)
+            running += runs * (rates.call + traffic(step) * rates.entry) / (target.lanes if runs > 1 else 1)
         else:
-            work, lanes = Work(0, traffic(step), 1, 1), 1
-        seconds = work.seconds(NUMPY, lanes)
-        in_numpy += seconds
-        is_forced = target.compiles_all or (target.is_sharded and step.op is LOOP)
-        if target.xla and (is_forced or work.seconds(target.xla, lanes) < seconds):
-            seconds = work.seconds(target.xla, lanes)
-            compiled.add(step)
-        mixed += seconds
-    if target.xla and compiled and (target.compiles_all or target.is_sharded or target.xla.start + mixed < in_numpy):
-        return Placement(frozenset(compiled), target.xla.start + mixed)
-    return Placement(frozenset(), in_numpy)
+            preparing += rates.taped_step * len(step.operands)
+            running += runs * (rates.call + min(step.work, 10**100) * rates.taped_entry)
+    moved = min(10**100, sum([step.size for step in (*plan.outputs, *[s for s in plan.steps if s.op is INPUT])]))
+    return Prediction(rates.start + KERNELS_PER_TAPE * rates.prepare + preparing, running + moved * rates.transfer)
 
 
-def rough_seconds(plan: Plan, target: Target) -> float:
-    """About how long a plan without loops will take once it is tiled."""
-    total = TILING_OVERHEAD * sum([traffic(step) for step in plan.steps if step.op is not INPUT])
-    return total * (target.xla or NUMPY).entry / target.workers**SCALING
+def rough_seconds(plan: Plan, target: Target) -> Prediction:
+    """For a plan without loops, about what `predict_seconds` will say once it is tiled."""
+    if target.platform == "numpy":
+        total = sum([traffic(step) for step in plan.steps if step.op is not INPUT])
+        return Prediction(0, TILING_OVERHEAD * total * target.rates.entry / target.lanes)
+    preparing, running = predict_seconds(plan, target)
+    return Prediction(preparing, TILING_OVERHEAD * running / target.lanes)
+
+
+def peak_on(plan: Plan, target: Target) -> int:
+    return peak_entries(plan, target.workers, is_compiled=target.platform != "numpy")
+
+
+def largest_taped(plan: Plan, batch: int = 1, most_kernels: int = MOST_KERNELS) -> int:
+    """On XLA, the most work that a step may have over all its runs and still go on a tape."""
+    works = sorted([step.work * runs * batch for step, runs in runs_of(plan) if step.op is not LOOP], reverse=True)
+    # Steps that are barely larger than thousands of others would gain nothing that shows.
+    return max(LARGEST_TAPED, 2 * works[most_kernels] if len(works) > most_kernels else 0)

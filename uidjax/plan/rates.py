@@ -14,6 +14,8 @@ TINY_WORK = 1024
 """Up to this many entries, one step over many operands beats several steps over two."""
 MOST_UNROLLED = 16
 """A step goes through at most this many states of its eliminated variables one by one."""
+KERNELS_PER_TAPE = 20
+"""A tape takes as long to compile as this many kernels, so it is no use for fewer steps."""
 PLAN_ALLOWANCE = 400 * 2**20
 """The bytes that a plan's own steps may take on top of the memory limit. Any more count against it."""
 BYTES_PER_STEP = 3_000
@@ -30,11 +32,22 @@ class Rates(NamedTuple):
     call: float
     entry: float
     """For one unit of traffic."""
+    taped_step: float = 0
+    """To write a step on a tape, for each of its operands."""
+    taped_entry: float = 0
+    """For each entry of such a step's cluster."""
+    transfer: float = 0
+    """To bring one entry from the host, or back."""
+
+    @property
+    def pass_overhead(self) -> float:
+        """What one pass of a tape costs however little it does, in entries."""
+        return self.call / self.taped_entry
 
 
 NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, entry=2.2e-9)
-XLA_CPU = Rates(start=0.8, prepare=0.06, call=2e-5, entry=1.25e-9)
-XLA_GPU = Rates(start=2.0, prepare=0.1, call=2e-5, entry=1e-11)
+XLA_CPU = Rates(start=0.8, prepare=0.02, call=4e-6, entry=8e-10, taped_step=3e-5, taped_entry=3e-9, transfer=4e-9)
+XLA_GPU = Rates(start=2.0, prepare=0.05, call=3e-5, entry=1e-11, taped_step=3e-5, taped_entry=1e-10, transfer=4e-9)
 """An estimate for a data-centre GPU, not a measurement."""
 FASTEST = 1e12
 """More entries in a second than any device writes."""

@@ -28,6 +28,8 @@ MAX_PRODUCT = Op("multiply", "maximum")
 MAX_OF_BRANCHES = Op("maximum", "maximum")
 INPUT = Op("input", "")
 LOOP = Op("loop", "")
+RESULT = Op("result", "")
+"""A further result of the loop that is its operand."""
 COMMUTATIVE = {"add", "multiply", "maximum"}
 
 
@@ -48,7 +50,7 @@ class Step:
     work: int
     """The number of entries over `cluster`."""
     detail: Any = None
-    """An `Input` or a `Loop`, for those two kinds of step."""
+    """An `Input`, a `Loop`, or a result's position among the outputs of its loop's body."""
 
     @property
     def eliminated(self) -> Scope:
@@ -89,6 +91,8 @@ class Plan:
     """The steps of the original plan that stay outside a loop which would otherwise repeat them."""
     partial_caches: Mapping[Step, "PartialCache"] = field(default_factory=dict, repr=False)
     """The steps, in loops at any depth, of which some blocks are kept for next time."""
+    origin: "Plan | None" = field(default=None, repr=False)
+    """The plan without loops that this one is a conditioned form of."""
 
     @property
     def inputs(self) -> list[Input]:
@@ -103,7 +107,7 @@ class Plan:
         return last
 
     def rewrite(self, rule: Rewrite, build: "Builder | None" = None) -> "Plan":
-        """A copy of a plan without loops, in which `rule` has replaced some steps."""
+        """A copy in which `rule` has replaced some steps. It does not look inside loops."""
         build, made = build or Builder(self.sizes), dict[Step, Step]()
         for step in self.steps:
             operands = [made[operand] for operand in step.operands]
@@ -124,6 +128,8 @@ class Loop:
     cutset: tuple[int, ...]
     eliminate: str
     blocks: int
+    further: tuple[Scope, ...] = ()
+    """The scopes of the results of the body's other outputs. A loop that runs backwards has one for each gradient."""
 
 
 class PartialCache(NamedTuple):
@@ -171,7 +177,7 @@ class Builder:
     def input(self, key: Hashable, axes: tuple[int, ...]) -> Step:
         """A table that the caller supplies under `key`."""
         source = Input(key, axes)
-        return self._steps.get(source) or self.special(INPUT, (), frozenset(axes), source)
+        return self._steps.get((source, ())) or self.special(INPUT, (), frozenset(axes), source)
 
     def constant(self, value: float) -> Step:
         return self.input(Constant((value,)), ())
@@ -184,10 +190,10 @@ class Builder:
         return self.vector(variable, [float(other == state) for other in range(self.sizes[variable])])
 
     def special(self, op: Op, operands: tuple[Step, ...], scope: Scope, detail: Hashable) -> Step:
-        """A step that its `detail` describes in full."""
+        """A step that its operands and `detail` describe in full."""
         scope, size = self._scopes.get(scope) or self._keep(scope)
-        step = self._steps[detail] = Step(len(self._steps), op, operands, scope, scope, size, size, detail)
-        return step
+        step = Step(len(self._steps), op, operands, scope, scope, size, size, detail)
+        return self._steps.setdefault((detail, operands), step)
 
     def step(self, op: Op, operands: Sequence[Step], drop: Iterable[int] = ()) -> Step:
         """Combines the operands and eliminates those variables of `drop` that they have."""
@@ -217,7 +223,9 @@ class Builder:
 
     def copy(self, step: Step, operands: Sequence[Step]) -> Step:
         """The same step, on other operands. Those may be slices, which have fewer variables."""
-        return self.input(*step.detail) if step.op is INPUT else self.step(step.op, operands, step.eliminated)
+        if step.detail is None:
+            return self.step(step.op, operands, step.eliminated)
+        return self.special(step.op, tuple(operands), step.scope, step.detail)
 
     def argmax(self, table: Step, variables: Iterable[int]) -> Step:
         """1 at the first states of these variables at which the table is largest, and 0 elsewhere."""

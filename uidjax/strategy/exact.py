@@ -17,7 +17,6 @@ from uidjax.model import Diagram
 from uidjax.model.network import Tables
 from uidjax.options import Options
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.information import InformationState
 from uidjax.plan.potentials import UtilityPotential
 from uidjax.plan.precision import extend_range, magnitude_plan
 from uidjax.plan.steps import Plan, Step, cluster_of
@@ -146,19 +145,8 @@ class ExactPolicies(Mapping[Choice, Policy]):
         return policies
 
     def _values(self, choice: Choice) -> list[UtilityPotential]:
-        """One potential for each branch, or one with an axis for the decision. None at all if nothing is at stake."""
         if choice not in self._q_values:
-            elimination, (junction, branch, decision) = self._elimination, choice
-            if branch is None or decision is None:
-                self._q_values[choice] = elimination.branch_values.get(junction, [])
-            else:
-                information, later = (
-                    InformationState(elimination.network, junction),
-                    branch.decisions.index(decision) + 1,
-                )
-                potentials = elimination.maximise(elimination.q_values[branch], branch, information, later)
-                bucket = [each for each in potentials if decision in each.step.scope]
-                self._q_values[choice] = [elimination.potentials.best(bucket, [], information)] if bucket else []
+            self._q_values[choice] = self._elimination.values_of(*choice)
         return self._q_values[choice]
 
     def _context(self, choice: Choice) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from uidjax.strategy.course import Course
 from uidjax.strategy.histories import states_in
 from uidjax.strategy.policy import Choice, ExplicitPolicies, ScorePolicy, choices_of
 from uidjax.strategy.rollout import Draw, Rollout, StageDraft
-from uidjax.strategy.simulator import Simulator
+from uidjax.strategy.simulator import Luck, Simulator
 
 
 class Simulation:
@@ -47,7 +47,7 @@ class Simulation:
             """The states after a stage, and the alternative that it chooses."""
             if (stage := self._stages.get(key)) is None:
                 return states, np.zeros(len(plays), int)
-            played = self.simulator.play(stage, states, rng.random((stage.draws, len(plays))), checkpoint)
+            played = self.simulator.play(stage, states, Luck.fresh(rng, plays), checkpoint)
             totals[plays] += played.payoffs
             chosen = played.by_option.argmax(axis=1)
             for slot, by_option in stage.sets:

@@ -13,12 +13,28 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from uidjax.engine.xla.executor import on_device
 from uidjax.strategy.rollout import AXES_PER_READ, Code, Rollout, Stage
 
 LANES = 2**13
 """Histories times particles in one call: few enough to stay in a core's cache."""
 GPU_LANES = 2**17
 """An estimate of how many keep a GPU busy."""
+
+
+class Luck(NamedTuple):
+    """What fixes the random numbers of some histories. The device makes them from this."""
+
+    seed: np.uint64
+    """Fresh for each stage that is played."""
+    scenarios: np.ndarray
+    """A number for each history. Those with the same one share their random numbers."""
+    width: int = 1
+    """Each run of this many scenarios is a Latin hypercube: their draws are evenly spread for each variable."""
+
+    @staticmethod
+    def fresh(rng: np.random.Generator, scenarios: np.ndarray, width: int = 1) -> "Luck":
+        return Luck(rng.integers(2**64, dtype=np.uint64), scenarios, width)
 
 
 class Played(NamedTuple):
@@ -29,6 +45,8 @@ class Played(NamedTuple):
     payoffs: np.ndarray
     by_option: np.ndarray
     """Histories by options."""
+    spare: np.ndarray
+    """A further uniform number for each history, by which to resample its particles."""
 
 
 class Simulator:
@@ -42,44 +60,74 @@ class Simulator:
         self.histories = max(1, lanes // particles)
         """How many go into one call."""
         # Particles take evenly spaced points of the unit interval, in another order for each variable.
-        spacing = np.tile(np.arange(particles) / particles, (rollout.most_draws, 1))
-        with jax.enable_x64(True):
-            self._constants = jax.device_put((rollout.code, np.random.default_rng(0).permuted(spacing, axis=1)))
-        self.play(rollout.stages[0], self.start(1), np.zeros((rollout.stages[0].draws, 1)))
+        spacing = _hypercube(rollout.most_draws, particles)
+        with on_device():
+            self._constants = jax.device_put((rollout.code, spacing))
+            self._unspread = jax.device_put(np.zeros((rollout.most_draws, self.histories)))
+        self.play(rollout.stages[0], self.start(1), Luck(np.uint64(0), np.zeros(1, int)))
 
     def start(self, histories: int) -> np.ndarray:
         return np.zeros((self.rollout.slot_count, histories, self.particles), self.rollout.dtype)
 
     def play(
-        self, stage: Stage, states: np.ndarray, uniforms: np.ndarray, checkpoint: Callable[[], None] = lambda: None
+        self, stage: Stage, states: np.ndarray, luck: Luck, checkpoint: Callable[[], None] = lambda: None
     ) -> Played:
-        """Any number of histories, with a uniform number for each draw and each history. `checkpoint` may raise."""
+        """Any number of histories. `checkpoint` may raise."""
         parts = []
         for start in range(0, states.shape[1], self.histories):
             checkpoint()
             own = slice(start, start + self.histories)
-            parts.append(self._call(stage, states[:, own], uniforms[:, own]))
-        fields = zip(zip(*parts), (1, 0, 0, 0))
+            parts.append(self._call(stage, states[:, own], luck._replace(scenarios=luck.scenarios[own])))
+        fields = zip(zip(*parts), (1, 0, 0, 0, 0))
         return Played(*[np.concatenate(arrays, axis) for arrays, axis in fields])
 
-    def _call(self, stage: Stage, states: np.ndarray, uniforms: np.ndarray) -> Played:
+    def _call(self, stage: Stage, states: np.ndarray, luck: Luck) -> Played:
         given, rollout = states.shape[1], self.rollout
         if given < self.histories:
             states = np.concatenate([states, self.start(self.histories - given)], axis=1)
-        if uniforms.shape != (rollout.most_draws, self.histories):
-            uniforms, own = np.zeros((rollout.most_draws, self.histories)), uniforms
-            uniforms[: len(own), :given] = own
-        with jax.enable_x64(True):
-            results = _play(*self._constants, np.array(stage.bounds, np.int32), states, uniforms, rollout.most_options)
-        states, weights, payoffs, by_option = map(np.asarray, results)
-        return Played(states[:, :given], weights[:given], payoffs[:given], by_option[: stage.options, :given].T)
+        runs, strata = np.resize(luck.scenarios, self.histories), self._unspread
+        if luck.width > 1:
+            runs, ranks = np.divmod(runs, luck.width)
+            strata = _hypercube(rollout.most_draws, luck.width).take(ranks, axis=1)
+        with on_device():
+            arguments = np.array(stage.bounds, np.int32), states, luck.seed, runs.astype(np.uint64), strata
+            states, *others = map(np.asarray, _play(*self._constants, *arguments, rollout.most_options))
+        weights, payoffs, by_option, spare = others
+        return Played(
+            states[:, :given], weights[:given], payoffs[:given], by_option[: stage.options, :given].T, spare[:given]
+        )
+
+
+@functools.lru_cache(maxsize=64)
+def _hypercube(draws: int, width: int) -> np.ndarray:
+    """Evenly spaced points of the unit interval, in another order for each draw. A random shift makes each uniform."""
+    return np.random.default_rng(0).permuted(np.tile(np.arange(width) / width, (draws, 1)), axis=1)
+
+
+def _uniform(seed: jax.Array, position: jax.Array) -> jax.Array:
+    """The numbers at these positions of a SplitMix64 stream (Steele, Lea and Flood, 2014).
+
+    JAX's own Threefry would take as long as all the rest of a play on a CPU.
+    """
+    bits = seed + position * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
+    return ((bits ^ bits >> 31) >> 11).astype(jnp.int64) * 2.0**-53
 
 
 @functools.partial(jax.jit, static_argnames="options")
 def _play(
-    code: Code, spacing: jax.Array, bounds: jax.Array, states: jax.Array, uniforms: jax.Array, options: int
+    code: Code,
+    spacing: jax.Array,
+    bounds: jax.Array,
+    states: jax.Array,
+    seed: jax.Array,
+    scenarios: jax.Array,
+    strata: jax.Array,
+    options: int,
 ) -> tuple[jax.Array, ...]:
     shape = states.shape[1:]
+    starts = scenarios * (len(strata) + 1)
     instructions, reads = jnp.asarray(code.instructions), jnp.asarray(code.reads)
 
     def lookup(positions: jax.Array) -> jax.Array:
@@ -95,7 +143,9 @@ def _play(
 
     def draw(index: jax.Array, carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         states, weights = carry
-        instruction, uniform = instructions[index], uniforms[index - bounds[0]][:, None]
+        instruction, count = instructions[index], index - bounds[0]
+        uniform = (_uniform(seed, starts + count.astype(jnp.uint64) + 1) + strata[count])[:, None]
+        uniform -= uniform >= 1
         rows = positions_of(instruction, states)
 
         def passed(is_past: Callable[[jax.Array], jax.Array]) -> jax.Array:
@@ -103,7 +153,7 @@ def _play(
             return lax.fori_loop(2, instruction[4], lambda edge, state: state + is_past(lookup(rows + edge)), first)
 
         def hidden() -> tuple[jax.Array, jax.Array]:
-            own = uniform + spacing[index - bounds[0]]
+            own = uniform + spacing[count]
             return passed(lambda edges: own - (own >= 1) >= edges), weights
 
         def seen() -> tuple[jax.Array, jax.Array]:
@@ -126,4 +176,10 @@ def _play(
 
         return (lax.fori_loop(start, stop, add, jnp.zeros((count, *shape))) * weights).sum(axis=-1)
 
-    return states, weights, total(bounds[1], bounds[2], 1)[0], total(bounds[2], bounds[3], options)
+    return (
+        states,
+        weights,
+        total(bounds[1], bounds[2], 1)[0],
+        total(bounds[2], bounds[3], options),
+        _uniform(seed, starts),
+    )

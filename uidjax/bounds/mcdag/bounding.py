@@ -9,13 +9,15 @@ import numpy as np
 
 from uidjax.bounds.mcdag.building import build_mcdag
 from uidjax.bounds.mcdag.minibuckets import MiniBuckets
-from uidjax.bounds.mcdag.shifting import logarithm
+from uidjax.bounds.mcdag.shifting import LOG_OF_ZERO, logarithm
 from uidjax.bounds.problem import raise_penalties
 from uidjax.bounds.tuning import STEP_ERROR, UpperBound
 from uidjax.expected import ordinary_size
 from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model.network import Network, Tables
 from uidjax.plan.buckets import WidthLimit
+from uidjax.plan.contraction import Contractor, Effort
+from uidjax.plan.steps import INPUT, MAX_SUM, Builder, Op, Plan, Step
 
 
 class McDagBounds:
@@ -52,6 +54,31 @@ class McDagBounds:
 
         bound = UpperBound(buckets.plan, self.tables | buckets.splits.tables, value_of, buckets.splits.rates)
         return bound, buckets.is_exact
+
+
+def plan_for_any_numbers(network: Network, limit: WidthLimit, matching: bool) -> tuple[Plan, Tables, Tables]:
+    """A plan for the bound from the network's own tables, and the weights and shifts that it starts from."""
+    buckets = MiniBuckets(build_mcdag(network), limit=limit, matching=matching, tunable=True, lean=False)
+    build, free, rewards = Builder(buckets.plan.sizes), buckets.splits.tables, set(network.rewards)
+    zero = build.constant(0.0)
+
+    def lift(reward: int) -> Step:
+        """Minus the reward's lowest entry."""
+        table = build.input(reward, network.axes[reward])
+        return build.step(Op("subtract", "maximum"), [zero, table], table.scope)
+
+    def take_logarithm(build: Builder, step: Step, operands: list[Step]) -> Step | None:
+        if step.op is not INPUT or not isinstance(key := step.detail.key, int):
+            return None
+        table = build.copy(step, ())
+        table = build.pair("add", table, lift(key)) if key in rewards else table
+        return build.pair("maximum", build.pair("log_floored", table, zero), build.constant(LOG_OF_ZERO))
+
+    total = build.pair("exp_difference", buckets.plan.rewrite(take_logarithm, build).outputs[0], zero)
+    lifted = Contractor(build, Effort()).fold(MAX_SUM, [zero, *map(lift, network.rewards)])
+    weights: Tables = {key: free[key] for key in buckets.splits.weight_keys}
+    shifts: Tables = {key: table for key, table in free.items() if key not in weights}
+    return build.plan(build.pair("subtract", total, lifted)), weights, shifts
 
 
 def relax_information(network: Network) -> Network:

@@ -44,6 +44,7 @@ class Splits:
         """The inputs that these steps read, beside the model's."""
         self.rates: dict[Hashable, float] = {}
         """For each of those that can be tuned, how far its entries should move in one round."""
+        self.weight_keys: dict[Hashable, None] = {}
 
     def sum_of_product(self, parts: Sequence[Step], variable: int, odds: Sequence[float]) -> list[Step]:
         """Weighted sums, whose product is at least the sum of the parts' product by Hölder's inequality.
@@ -119,6 +120,7 @@ class Splits:
         # Squares keep the weights positive, and unlike exponentials cannot underflow.
         starts = enumerate(np.sqrt(odds))
         roots = [self._free(("weight", variable, at), parts, root, WEIGHT_RATE * root) for at, root in starts]
+        self.weight_keys.update(dict.fromkeys(root.detail.key for root in roots))
         least = self.build.constant(LEAST_WEIGHT)
         raw = [self.build.step(MAX_SUM, [self.build.pair("multiply", root, root), least]) for root in roots]
         return [self.build.pair("divide", weight, self.build.step(MAX_SUM, raw)) for weight in raw]

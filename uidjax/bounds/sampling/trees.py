@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uidjax.strategy.rollout import Stage
-from uidjax.strategy.simulator import Played, Simulator
+from uidjax.strategy.simulator import Luck, Played, Simulator
 
 CALLS_PER_LEVEL = 6
 """A batch has enough trees to fill this many calls at its widest stage, so that narrow ones are not mostly empty."""
@@ -79,10 +79,9 @@ def least_regrets(
     states, scenarios, spent = simulator.start(trees), np.arange(trees), np.zeros(trees)
     levels: list[tuple[np.ndarray, np.ndarray, int]] = []
     for stage, width in zip(stages, shape.widths):
-        uniforms = _stratified(rng, stage.draws, scenarios.max() + 1, width)
         parents = np.arange(len(scenarios)).repeat(width)
         scenarios = (scenarios[:, None] * width + np.arange(width)).ravel()
-        played = simulator.play(stage, states.take(parents, axis=1), uniforms.take(scenarios, axis=1), checkpoint)
+        played = simulator.play(stage, states.take(parents, axis=1), Luck.fresh(rng, scenarios, width), checkpoint)
         regrets = played.payoffs[:, None] + played.by_option
         if len(levels) == len(stages) - 1:
             break
@@ -91,7 +90,7 @@ def least_regrets(
         kept = _most_promising(spent, scenarios, trees, shape.beam)
         levels.append((regrets, kept, width))
         histories, options = np.divmod(kept, stage.options)
-        states = _resample(played, histories, rng)
+        states = _resample(played, histories)
         states[stage.sets[0][0]] = options[:, None]
         spent, scenarios = spent[kept], np.unique(scenarios[kept], return_inverse=True)[1]
     future = _least(regrets, width)
@@ -105,15 +104,6 @@ def _least(regrets: np.ndarray, width: int) -> np.ndarray:
     return np.ascontiguousarray(regrets.T).min(axis=0).reshape(-1, width).mean(axis=1)
 
 
-def _stratified(rng: np.random.Generator, draws: int, scenarios: int, width: int) -> np.ndarray:
-    """Uniform numbers, such that the draws which follow one scenario are evenly spread for each variable."""
-    uniforms = rng.random((draws, scenarios, 1))
-    if width > 1:
-        uniforms = uniforms + rng.permuted(np.tile(np.arange(width) / width, (draws, 1, 1)), axis=2)
-        uniforms -= uniforms >= 1
-    return uniforms.reshape(draws, scenarios * width)
-
-
 def _most_promising(spent: np.ndarray, scenarios: np.ndarray, trees: int, beam: int) -> np.ndarray:
     """In each tree, the histories that are least far behind the best of their scenario."""
     each = len(spent) // trees
@@ -125,7 +115,7 @@ def _most_promising(spent: np.ndarray, scenarios: np.ndarray, trees: int, beam: 
     return (kept + each * np.arange(trees)[:, None]).ravel()
 
 
-def _resample(played: Played, histories: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _resample(played: Played, histories: np.ndarray) -> np.ndarray:
     """These histories' states, with each particle copied in proportion to its weight."""
     states = played.states
     slots, _, particles = states.shape
@@ -133,7 +123,7 @@ def _resample(played: Played, histories: np.ndarray, rng: np.random.Generator) -
         return states.take(histories, axis=1)
     distinct, inverse = np.unique(histories, return_inverse=True)
     edges = played.weights[distinct].cumsum(axis=1) + 1e-300
-    passed = np.floor(edges / edges[:, -1:] * particles + rng.random((len(distinct), 1)))
+    passed = np.floor(edges / edges[:, -1:] * particles + played.spare[distinct, None])
     copies = np.diff(np.minimum(passed, particles).astype(np.intp), prepend=0).ravel()
     chosen = (distinct[:, None] * particles + np.arange(particles)).ravel().repeat(copies)
     return states.reshape(slots, -1).take(chosen, axis=1).reshape(slots, -1, particles).take(inverse, axis=1)

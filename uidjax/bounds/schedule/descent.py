@@ -13,10 +13,10 @@ STEP_SECONDS = 6e-5
 """What a step costs the first time that it runs, whatever its size."""
 ENTRY_SECONDS = 1e-8
 """Exponentials and logarithms are several times slower than the products that `uidjax.plan.rates` assumes."""
-SET_UP_SECONDS = 1.0
-"""To compile Adam's update, with room for a few rounds."""
+SET_UP_SECONDS = 1.5
+"""To compile the loop of rounds, with room for a few of them."""
 SET_UP_STEPS = 7
-"""To differentiate a plan, translate it and run it once takes about as long as this many first runs of its steps."""
+"""To differentiate a plan and write its tapes takes about as long as this many first runs of its steps."""
 GRADIENT_WORK = 3
 """A round goes through about this many times the plan's own entries."""
 
@@ -27,12 +27,12 @@ def descend_until(bound: UpperBound, options: Options, deadline: Deadline) -> It
     first = SET_UP_STEPS * STEP_SECONDS * len(steps)
     if first + max(SET_UP_SECONDS, GRADIENT_WORK * ENTRY_SECONDS * sum([step.work for step in steps])) > deadline.left:
         return
-    best, rounds = math.inf, 0
+    best, calls = math.inf, 0
     with contextlib.suppress(TooLargeError):
         started = deadline.clock.seconds
         for value, tuned in bound.descend(deadline.limit(options).replace(progress=None)):
-            # The first round includes the set-up.
-            seconds, rounds = (deadline.clock.seconds - started) / (1 if rounds else 2), rounds + 1
+            # The first call is mostly the set-up.
+            seconds, calls = (deadline.clock.seconds - started) / (1 if calls else 4), calls + 1
             if value < best:
                 yield (best := value), tuned
             if seconds > deadline.left:

@@ -35,7 +35,7 @@ def check_exact(job: Job, deadline: Deadline) -> None:
         if len(step.cluster) > (job.options.ibound or math.inf) + 1 and not is_own:
             raise TooLargeError("An exact answer is wider than the i-bound.")
     job.check()
-    if not job.is_small and job.schedule.seconds > deadline.left:
+    if not job.is_small and job.seconds > deadline.left:
         raise TooLargeError("An exact answer would take too long.")
 
 

@@ -115,7 +115,7 @@ class Rounds:
         watch = watch_planning(problem.model.network, self._options, planned_by, end)
         elimination, job = plan_meu(problem.model.diagram, end.limit(self._options), watch)
         check_exact(job, end)
-        if not job.is_small and (seconds := job.schedule.seconds) > INSTANT_SECONDS:
+        if not job.is_small and (seconds := job.seconds) > INSTANT_SECONDS:
             # Something to show while the user waits, and to fall back on.
             yield from self._first_look(end.within(min(end.left - seconds, seconds) / 4))
         solution = run_solution(problem.model, elimination, job)
@@ -151,7 +151,8 @@ class Rounds:
             yield from self._sampler.simulate(scores, self._strategy(scores), simulated)
         if is_last:
             attempt = self._coarse.best(deadline.left / 10, min(MOST_REGRET_ENTRIES, self._options.entry_limit // 8))
-            yield from self._sampler.grow_trees(attempt, deadline)
+            with contextlib.suppress(TooLargeError):
+                yield from self._sampler.grow_trees(attempt, deadline)
             yield from self._relax(deadline)
 
     @cached_property

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from uidjax.engine import kernels
-from uidjax.engine.kernels import LONG_RUN, Axes, Kernel, Signature
+from uidjax.engine.host import kernels
+from uidjax.engine.host.kernels import LONG_RUN, Axes, HostKernel, Signature
 from uidjax.plan.rates import MOST_UNROLLED
 from uidjax.plan.steps import SUM_PRODUCT, Step, by_size
 
@@ -21,8 +21,6 @@ Layout = tuple[int, ...]
 LARGEST_EINSUM = 2**12
 SMALLEST_MERGED = 2**16
 """Below this much work, NumPy is done before any care over its loops would pay."""
-LARGEST_COMPACT = 2**16
-MOST_FUSED = 8
 SMALLEST_MATRIX_WORK = 64
 SMALLEST_STRIDED_MATRIX = 256
 
@@ -30,14 +28,14 @@ SMALLEST_STRIDED_MATRIX = 256
 class Call(NamedTuple):
     """How to compute one step."""
 
-    kernel: Kernel
+    kernel: HostKernel
     signature: Signature
     operands: Sequence[Step]
     layout: Layout
 
 
-def call_for(step: Step, layouts: Mapping[Step, Layout], sizes: Sequence[int], compiled: bool) -> Call:
-    """The cheapest way to compute a step from operands with these layouts, in NumPy or compiled by XLA."""
+def call_for(step: Step, layouts: Mapping[Step, Layout], sizes: Sequence[int]) -> Call:
+    """The cheapest way to compute a step from operands with these layouts."""
     operands: Sequence[Step] = step.operands
     if step.op.combine in ("add", "multiply"):
         operands = sorted(operands, key=by_size)
@@ -48,36 +46,35 @@ def call_for(step: Step, layouts: Mapping[Step, Layout], sizes: Sequence[int], c
     variables, scope = list(axis_of), step.scope
     kept = tuple([axis for variable, axis in axis_of.items() if variable in scope])
     plain = Signature(step.op, tuple(map(sizes.__getitem__, variables)), tuple(inputs[::-1]), kept)
-    if step.work <= LARGEST_EINSUM and step.op is SUM_PRODUCT and not compiled:
+    if step.work <= LARGEST_EINSUM and step.op is SUM_PRODUCT:
         return Call(kernels.einsum, plain, operands, tuple(map(variables.__getitem__, kept)))
-    kernel, signature, output = _tuned(plain, compiled)
+    kernel, signature, output = _tuned(plain)
     return Call(kernel, signature, operands, tuple(map(variables.__getitem__, output)))
 
 
 @functools.lru_cache(maxsize=2**14)
-def _tuned(plain: Signature, compiled: bool) -> tuple[Kernel, Signature, Axes]:
+def _tuned(plain: Signature) -> tuple[HostKernel, Signature, Axes]:
     """The kernel, its signature, and the order of the result in the plain signature's axes."""
     op, lengths, inputs, _ = plain
     work = math.prod(lengths)
-    kernel: Kernel
-    if op == SUM_PRODUCT and len(inputs) == 2 and _suits_matmul(plain, work, compiled):
-        kernel, output = kernels.matmul, _matmul_layout(plain, compiled)
+    kernel: HostKernel
+    if op == SUM_PRODUCT and len(inputs) == 2 and _suits_matmul(plain, work):
+        kernel, output = kernels.matmul, _matmul_layout(plain)
     else:
-        kernel = kernels.compact if compiled and work <= LARGEST_COMPACT else kernels.broadcast
-        output = _broadcast_layout(plain)
+        kernel, output = kernels.broadcast, _broadcast_layout(plain)
     signature = Signature(op, lengths, inputs, output)
-    return kernel, _merged(signature) if compiled or work >= SMALLEST_MERGED else signature, output
+    return kernel, _merged(signature) if work >= SMALLEST_MERGED else signature, output
 
 
-def _suits_matmul(plain: Signature, work: int, compiled: bool) -> bool:
+def _suits_matmul(plain: Signature, work: int) -> bool:
     _, lengths, (small, large), kept = plain
     summed = work // _size(kept, lengths)
-    if compiled or summed == 1 or summed > MOST_UNROLLED:
-        return summed > (MOST_FUSED if compiled else MOST_UNROLLED)
+    if summed == 1 or summed > MOST_UNROLLED:
+        return summed > MOST_UNROLLED
     return work >= SMALLEST_MATRIX_WORK * _size(set(small).intersection(large, kept), lengths)
 
 
-def _matmul_layout(plain: Signature, compiled: bool) -> Axes:
+def _matmul_layout(plain: Signature) -> Axes:
     _, lengths, (small, large), output = plain
     kept = set(output)
     own = kept.difference(small)
@@ -86,7 +83,7 @@ def _matmul_layout(plain: Signature, compiled: bool) -> Axes:
     runs = [list(run) for is_own, run in groupby(large, own.__contains__) if is_own]
     if not runs:
         return (*stack, *rows)
-    if not compiled and _size(runs[-1], lengths) >= SMALLEST_STRIDED_MATRIX:
+    if _size(runs[-1], lengths) >= SMALLEST_STRIDED_MATRIX:
         summed = [axis for axis in large if axis not in kept]
         # The axes of `large` are numbered in order, so this says that its matrices can be read where they lie.
         if summed and summed[-1] - summed[0] < len(summed) and large[-1] in (runs[-1][-1], summed[-1]):

@@ -1,11 +1,11 @@
 """Translates a plan to a program: a list of kernel calls and loops, with every table's layout settled."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from uidjax.engine.layout import Call, Layout, call_for
+from uidjax.engine.host.layout import Call, Layout, call_for
 from uidjax.engine.operations import Array
 from uidjax.plan.steps import INPUT, LOOP, Loop, Plan, Step
 
@@ -21,10 +21,10 @@ class Slice(NamedTuple):
     variables: tuple[int, ...]
 
 
-class Blocks(NamedTuple):
+class HostLoop(NamedTuple):
     """How to compute a loop step. The result's slowest axes are the `stacked` variables, so a block is contiguous."""
 
-    body: "Program"
+    body: "HostProgram"
     slices: dict[Hashable, Slice]
     stacked: dict[int, int]
     reduced: dict[int, int]
@@ -37,31 +37,30 @@ class Blocks(NamedTuple):
     def block_count(self) -> int:
         return math.prod(self.stacked.values()) * math.prod(self.reduced.values())
 
-    def states_at(self, index: Any) -> dict[int, Any]:
-        """The state of each variable of the cutset in a block. The index may be a JAX tracer."""
+    def states_at(self, index: int) -> dict[int, int]:
+        """The state of each variable of the cutset in a block."""
         states = {}
         for variable, size in reversed({**self.stacked, **self.reduced}.items()):
             index, states[variable] = index // size, index % size
         return states
 
-    def inputs_at(self, states: Mapping[int, Any], operands: Sequence[Array]) -> dict[Hashable, Array]:
+    def inputs_at(self, states: Mapping[int, int], operands: Sequence[Array]) -> dict[Hashable, Array]:
         return {
             key: operands[operand].reshape(shape)[tuple([states.get(v, slice(None)) for v in variables])].ravel()
             for key, (operand, shape, variables) in self.slices.items()
         }
 
 
-class Instruction(NamedTuple):
+class HostInstruction(NamedTuple):
     step: Step
-    action: Call | Blocks
-    compiled: bool
+    action: Call | HostLoop
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class HostProgram:
     plan: Plan
     inputs: list[Step]
-    instructions: list[Instruction]
+    instructions: list[HostInstruction]
     layouts: dict[Step, Layout]
 
     @property
@@ -77,16 +76,13 @@ class Program:
         ]
 
 
-class Translator:
-    """Translates a plan and the bodies of its loops. `is_compiled` says which outermost steps go to XLA."""
+class HostTranslator:
+    """Translates a plan and the bodies of its loops."""
 
-    def __init__(self, is_compiled: Callable[[Step], bool]) -> None:
-        self._is_compiled = is_compiled
-        self._bodies: dict[Hashable, Program] = {}
+    def __init__(self) -> None:
+        self._bodies: dict[Hashable, HostProgram] = {}
 
-    def translate(
-        self, plan: Plan, input_layouts: dict[Hashable, Layout] | None = None, inherited: bool = False
-    ) -> Program:
+    def translate(self, plan: Plan, input_layouts: dict[Hashable, Layout] | None = None) -> HostProgram:
         layouts: dict[Step, Layout] = {}
         inputs, instructions = [], []
         for step in plan.steps:
@@ -94,17 +90,12 @@ class Translator:
                 layouts[step] = step.detail.axes if input_layouts is None else input_layouts[step.detail.key]
                 inputs.append(step)
                 continue
-            compiled = self._is_compiled(step) if input_layouts is None else inherited
-            action: Call | Blocks
-            if step.op is LOOP:
-                action = self._blocks(step, layouts, plan.sizes, compiled)
-            else:
-                action = call_for(step, layouts, plan.sizes, compiled)
+            action: Call | HostLoop = (self._blocks if step.op is LOOP else call_for)(step, layouts, plan.sizes)
             layouts[step] = action.layout
-            instructions.append(Instruction(step, action, compiled))
-        return Program(plan, inputs, instructions, layouts)
+            instructions.append(HostInstruction(step, action))
+        return HostProgram(plan, inputs, instructions, layouts)
 
-    def _blocks(self, step: Step, layouts: dict[Step, Layout], sizes: Sequence[int], compiled: bool) -> Blocks:
+    def _blocks(self, step: Step, layouts: dict[Step, Layout], sizes: Sequence[int]) -> HostLoop:
         loop: Loop = step.detail
         slices, inner = {}, {}
         for key in (source.detail.key for source in loop.body.steps if source.op is INPUT):
@@ -112,14 +103,14 @@ class Translator:
             layout = layouts[step.operands[position]]
             slices[key] = _slice(position, layout, fixed, sizes)
             inner[key] = tuple(variable for variable in layout if variable not in fixed)
-        identity = (loop.body, compiled, *inner.values())
+        identity = (loop.body, *inner.values())
         if identity not in self._bodies:
-            self._bodies[identity] = self.translate(loop.body, inner, compiled)
+            self._bodies[identity] = self.translate(loop.body, inner)
         body = self._bodies[identity]
         stacked = {variable: sizes[variable] for variable in loop.cutset if variable in step.scope}
         reduced = {variable: sizes[variable] for variable in loop.cutset if variable not in step.scope}
         layout = (*stacked, *body.layouts[loop.body.outputs[0]])
-        return Blocks(body, slices, stacked, reduced, loop.eliminate, step.operands, layout)
+        return HostLoop(body, slices, stacked, reduced, loop.eliminate, step.operands, layout)
 
 
 def _slice(position: int, layout: Layout, fixed: Sequence[int], sizes: Sequence[int]) -> Slice:

@@ -1,60 +1,13 @@
-"""NumPy as the kernels' namespace, with a quicker way to permute many short axes."""
+"""A quicker way to permute many short axes."""
 
 import functools
 import math
-import threading
-from typing import Any
 
 import numpy as np
 
-ALIGNMENT = 64
 LONG_RUN = 16
 SMALLEST_GATHERED = 2**14
 LARGEST_CHUNK = 2**13
-
-
-def __getattr__(name: str) -> Any:
-    if name.startswith("__"):
-        raise AttributeError(name)
-    # Kept once found, since small steps would feel the detour.
-    return globals().setdefault(name, getattr(np, name))
-
-
-class _SingleThreadedBlas:
-    """Keeps matrix products to one thread each, from the first caller's entry until the last caller's exit."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-
-    @functools.cached_property
-    def _blas(self) -> Any:
-        # Finding the library takes longer than a short loop.
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limiter = self._blas.limit(limits=1)
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limiter.restore_original_limits()
-
-
-single_threaded_blas = _SingleThreadedBlas()
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An array that XLA can read where it lies, which it does only at certain addresses."""
-    size = math.prod(shape) * dtype.itemsize
-    spare = np.empty(size + ALIGNMENT, np.uint8)
-    return spare[-spare.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def permuted(table: np.ndarray, order: list[int]) -> np.ndarray:

@@ -1,0 +1,82 @@
+"""Runs a lowered model's plans on the user's JAX arrays."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from uidjax.compiling.numbers import Given, check_arrays, join, pack
+from uidjax.engine.xla.primitive import FlatPlan
+from uidjax.errors import ModelError
+from uidjax.gradient_memory import fit_with_gradient
+from uidjax.lowering import Model
+from uidjax.lowering.evidence import FLOOR, floor_for
+from uidjax.lowering.zero_rows import Reach
+from uidjax.model import Diagram
+from uidjax.model.network import Tables
+from uidjax.options import Options
+from uidjax.plan.steps import Builder, Constant, Plan
+
+AnyTables = Mapping[str, Any] | Diagram | None
+
+
+class Evaluator:
+    """`constants` are what the plans read besides the model's tables. `traced` are tables that stand in for those."""
+
+    def __init__(self, model: Model, options: Options, constants: Tables, traced: Mapping[str, Any]) -> None:
+        self.model, self.constants, self.dtype = model, constants, options.dtype
+        self._options, self._traced = options, traced
+        self._reach = Reach(model.source, model.source.with_zero_rows) if model.source.with_zero_rows else None
+        self._flat: dict[Hashable, FlatPlan] = {}
+
+    def prepare(self, plan: Plan) -> Plan:
+        """A plan over the model's tables as one over the user's, in a form whose gradient fits the limits."""
+        build = Builder((plan := self.model.compose(plan)).sizes)
+        *outputs, log_evidence = plan.outputs
+        if self.model.evidence:
+            *outputs, log_evidence = plan.rewrite(lambda *_: None, build).outputs
+            outputs = [build.pair("if_possible", output, log_evidence) for output in outputs]
+        plan = build.plan(*outputs)
+        return fit_with_gradient(plan, self.model.source_tables | self.constants, self._options)
+
+    def tables_in(self, numbers: AnyTables) -> Any:
+        if isinstance(numbers, Diagram):
+            if numbers.structure != self.model.source.structure:
+                raise ModelError("This diagram has other nodes, states or arcs than the compiled one. Compile it too.")
+            return numbers.tables
+        numbers = {} if numbers is None else numbers
+        return {**self._traced, **numbers} if self._traced and isinstance(numbers, Mapping) else numbers
+
+    def run(self, plan: Plan, axes: Sequence[tuple[int, ...]], tables: Any, others: Sequence[Given]) -> jax.Array:
+        """The outputs one after another, each with these axes. They are NaN if a row of zeros can be reached."""
+        source = self.model.source
+        arrays = check_arrays(tables, {node.name: node.table.shape for node in source}, self.dtype, "table")
+        given = [
+            Given(name, array, len(source[name].states) * source[name].is_random) for name, array in arrays.items()
+        ]
+        fixed = []
+        if FLOOR in self.model.inputs:
+            rewards = [node.table for node in source if not node.is_random and node.name not in arrays]
+            rewards = [np.concatenate([[0.0], *rewards], axis=None).astype(self.dtype)]
+            rewards += [join(own)] if (own := [each.array for each in given if not each.row_length]) else []
+            fixed.append(Given(FLOOR, floor_for(jax.lax.stop_gradient(rewards), self.dtype, jnp).astype(self.dtype), 0))
+        result = self._call(plan, axes, [*given, *others], fixed, self.model.source_tables | self.constants)
+        if self._reach is None:
+            return result
+        inputs = self._reach.inputs({node.name: arrays.get(node.name, node.table).ravel() for node in source})
+        marks = [Given(key, mark.astype(self.dtype), 0) for key, mark in inputs.items() if isinstance(mark, jax.Array)]
+        return jnp.where(self._call(self._reach.plan, [()], [], marks, inputs)[0] == 0, result, np.nan)
+
+    def _call(
+        self, plan: Plan, axes: Sequence[tuple[int, ...]], free: Sequence[Given], fixed: Sequence[Given], rest: Tables
+    ) -> jax.Array:
+        """Only the `free` arrays have derivatives. The `rest` of the inputs come from NumPy."""
+        packs = pack(free, self.dtype), pack(fixed, self.dtype)
+        sizes, vectors = [sizes for sizes, _ in packs], [vector for _, vector in packs]
+        wanted = dict.fromkeys(key for key, _ in plan.inputs if not isinstance(key, Constant))
+        known = {key: np.ravel(rest[key]) for key in wanted if key not in sizes[0] and key not in sizes[1]}
+        if (key := (plan, *map(tuple, sizes))) not in self._flat:
+            self._flat[key] = FlatPlan.of(plan, [*sizes, {key: table.size for key, table in known.items()}], axes)
+        return self._flat[key](*vectors, np.concatenate([np.zeros(0), *known.values()]).astype(self.dtype))[0]

@@ -1,0 +1,1 @@
+"""The NumPy back end, which starts at once and runs step by step."""
