@@ -48,7 +48,8 @@ def test_a_tape_gives_the_meu(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_tapes_and_kernels_take_turns_in_an_arena_whose_room_is_used_again(seed, monkeypatch):
     monkeypatch.setattr("uidjax.plan.placement.LARGEST_TAPED", 200)
-    monkeypatch.setattr("uidjax.engine.xla.executor.WINDOW", 50)
+    monkeypatch.setattr("uidjax.engine.xla.program.WINDOW", 50)
+    monkeypatch.setattr("uidjax.engine.xla.program.STRETCH", 500)
     ours, expected = (uidjax.solve(layered(seed, 24, 4), engine=engine).meu for engine in ("jax", "numpy"))
     assert ours == pytest.approx(expected, rel=1e-12)
 

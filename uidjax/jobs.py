@@ -19,6 +19,7 @@ from uidjax.plan import rates
 from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.contraction import Effort
 from uidjax.plan.cost import peak_entries
+from uidjax.plan.ordering import OrderSearch
 from uidjax.plan.placement import ONE_CORE, Target, rough_seconds
 from uidjax.plan.scheduling import Schedule, plan_excess, schedule_elimination, schedule_plan
 from uidjax.plan.steps import Plan
@@ -39,6 +40,9 @@ MEMORY_HOPE = 4
 PATIENCE = 30 * 86_400
 """Nobody would insist on more seconds than this."""
 FOREVER = 100 * 365 * 86_400
+MOST_REMEMBERED = 8
+
+_searches: dict[Hashable, dict[tuple[int, ...], OrderSearch]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,19 +91,15 @@ class Job:
     @collector_paused()
     def schedule(self) -> Schedule:
         """The best way found to run the plan. It may still be too large or too slow: see `refusal`."""
-        found: list[Schedule] = []
+        # Whoever asks for JAX gets its default device wherever the job fits there.
+        found, takes_first = list[Schedule](), self.options.chosen_engine == "jax"
 
         def rank(schedule: Schedule) -> tuple[bool, float]:
             return self._peak_bytes(schedule) > self._limit(schedule.target), self._seconds(schedule)
 
         for target in self.targets:
-            # Whoever asks for JAX gets its default device wherever the job fits there.
-            hope = (
-                math.inf
-                if not found or self.options.chosen_engine == "jax"
-                else rough_total(self.plan, target, self.options)
-            )
-            if found and min(map(rank, found)) <= (False, hope):
+            is_too_large, seconds = min(map(rank, found), default=(True, 0))
+            if not is_too_large and (takes_first or seconds <= rough_total(self.plan, target, self.options)):
                 break
             try:
                 found.append(schedule_plan(self.plan, target, self.options, self._limit(target), self.table_bytes))
@@ -186,17 +186,22 @@ def search_plan(
     tables: Tables,
     options: Options,
     watch: Callable[[int, int], None] | None = None,
+    structure: Hashable = None,
 ) -> tuple[Made, Job]:
     """Makes a plan, and makes it again with more search for contraction orders for as long as that pays.
 
-    `watch` replaces `refuse_hopeless`.
+    `watch` replaces `refuse_hopeless`. The orders of the last few plans that name their `structure` are remembered.
     """
     cap = 2**62 if options.memory is None else options.memory_limit() // (4 * options.itemsize)
     effort = Effort(cap=cap, watch=watch or (lambda entries, steps: refuse_hopeless(options, entries, steps)))
+    key = structure and (structure, cap, options.method, options.chosen_engine, options.max_seconds)
+    if searches := _searches.get(key):
+        made, plan = make(replace(effort, trials=0, searches=searches))
+        return made, Job(plan, tables, options)
     made, plan = make(effort)
     job = Job(plan, tables, options)
     for hope in () if job.is_small else SEARCH_HOPE:
-        # The search must not depend on what is compiled already, or a second call would make another plan.
+        # On CPUs the plan must depend neither on the cores nor on what is compiled, since hosts differ in those.
         target = job.targets[0] if job.targets[0].platform == "gpu" else ONE_CORE._replace(workers=2)
         seconds = rough_seconds(job.plan, target).running
         next_seconds = 3 * effort.spent * rates.TRIAL_TRAFFIC * rates.NUMPY.entry
@@ -208,6 +213,10 @@ def search_plan(
         effort = effort.raised()
         made, plan = make(effort)
         job = Job(plan, tables, options)
+    if key and effort.searches:
+        _searches[key] = effort.searches
+        for old in list(_searches)[:-MOST_REMEMBERED]:
+            _searches.pop(old, None)
     return made, job
 
 

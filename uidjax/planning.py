@@ -30,7 +30,7 @@ def plan_meu(
         elimination = Elimination(network, effort)
         return elimination, elimination.plan(keep_first=True)
 
-    return search_plan(make, tables, options, watch)
+    return search_plan(make, tables, options, watch, (diagram.structure, network.rewards, *network.reveals.items()))
 
 
 def slice_job(job: Job, states: Mapping[int, int], ready: Mapping[Step, Any]) -> Job:

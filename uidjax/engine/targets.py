@@ -6,7 +6,7 @@ from collections.abc import Callable
 from uidjax import machine
 from uidjax.engine import compiled
 from uidjax.options import Options
-from uidjax.plan.placement import CPU_BLOCK, ONE_CORE, Prediction, Target, rough_seconds
+from uidjax.plan.placement import ONE_CORE, XLA_BLOCK, Prediction, Target, rough_seconds
 from uidjax.plan.rates import XLA_CPU, XLA_GPU
 from uidjax.plan.steps import Plan
 
@@ -16,7 +16,7 @@ MOST_THREADS = 8
 
 def targets_for(plan: Plan, options: Options) -> list[Target]:
     """Those that the options allow, the one that is likely to be quickest first."""
-    numpy = ONE_CORE._replace(workers=min(machine.core_count(), MOST_THREADS))
+    numpy = ONE_CORE._replace(workers=_threads())
     if options.chosen_engine == "numpy":
         return [numpy]
     # Hosts may differ in their cores, yet must all make the same choice, or they would wait for each other for ever.
@@ -24,7 +24,7 @@ def targets_for(plan: Plan, options: Options) -> list[Target]:
         return xla_targets()[:1]
     if options.chosen_engine == "jax":
         return xla_targets()
-    cpu, gpu = _started(Target("cpu", XLA_CPU, CPU_BLOCK)), _started(Target("gpu", XLA_GPU, GPU_BLOCK))
+    cpu, gpu = _started(Target("cpu", XLA_CPU, XLA_BLOCK, numpy.workers)), _started(Target("gpu", XLA_GPU, GPU_BLOCK))
     seconds = {numpy: sum(rough_seconds(plan, numpy))}
     # Only NumPy keeps partial caches.
     if options.caching == "naive" or (seconds[numpy] < cpu.rates.start and not compiled.has_any()):
@@ -40,7 +40,7 @@ def targets_for(plan: Plan, options: Options) -> list[Target]:
 def xla_targets() -> list[Target]:
     """The GPUs if JAX has any, and then its CPU devices."""
     gpus, cpus, most_local_cpus = machine.jax_devices()
-    cpu = _started(Target("cpu", XLA_CPU, CPU_BLOCK, most_local_cpus, cpus))
+    cpu = _started(Target("cpu", XLA_CPU, XLA_BLOCK, most_local_cpus if cpus > 1 else _threads(), cpus))
     return [_started(Target("gpu", XLA_GPU, GPU_BLOCK, 1, gpus)), cpu] if gpus else [cpu]
 
 
@@ -58,6 +58,10 @@ def free_memory_of(target: Target) -> Callable[[], int]:
     if machine.is_distributed() and target.platform != "numpy":
         return _least_over_hosts
     return machine.gpu_memory if target.platform == "gpu" else machine.host_memory
+
+
+def _threads() -> int:
+    return min(machine.core_count(), MOST_THREADS)
 
 
 def _started(target: Target) -> Target:

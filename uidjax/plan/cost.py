@@ -8,8 +8,8 @@ from uidjax.plan.steps import INPUT, LOOP, SUM_PRODUCT, Plan, Step
 
 # Costs past this are all the same to the user, and must still fit in a float.
 ASTRONOMICAL = 10**200
-LEAST_SEGMENT = 2**21
-"""A segment on XLA may always make this many entries, which is little beside JAX itself."""
+LEAST_SEGMENT = 2**24
+"""A segment on XLA may always make this many entries, less than JAX itself takes. Equal kernels in it compile once."""
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ SCALING = 0.8
 TILING_OVERHEAD = 1.25
 CPU_BLOCK = 2**18
 """Tables of this size stay in a core's cache."""
-LARGEST_TAPED = 2**17
+XLA_BLOCK = 2**17
+"""XLA has less overhead for each step, and so gains from smaller ones."""
+LARGEST_TAPED = 2**19
 """With more work than this, a step repays a kernel of its own within some dozens of runs."""
 MOST_KERNELS = 512
-"""They take about ten seconds to compile. Any more steps go on a tape, whatever their size."""
+"""They take about a quarter of a minute to compile. Any more steps go on a tape, whatever their size."""
 BLOCKS_PER_DEVICE = 4
 """With this many each, an uneven share leaves no device idle for long."""
 

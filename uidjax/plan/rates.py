@@ -14,7 +14,7 @@ TINY_WORK = 1024
 """Up to this many entries, one step over many operands beats several steps over two."""
 MOST_UNROLLED = 16
 """A step goes through at most this many states of its eliminated variables one by one."""
-KERNELS_PER_TAPE = 20
+KERNELS_PER_TAPE = 12
 """A tape takes as long to compile as this many kernels, so it is no use for fewer steps."""
 PLAN_ALLOWANCE = 400 * 2**20
 """The bytes that a plan's own steps may take on top of the memory limit. Any more count against it."""
@@ -46,7 +46,7 @@ class Rates(NamedTuple):
 
 
 NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, entry=2.2e-9)
-XLA_CPU = Rates(start=0.8, prepare=0.02, call=4e-6, entry=8e-10, taped_step=3e-5, taped_entry=3e-9, transfer=4e-9)
+XLA_CPU = Rates(start=0.8, prepare=0.035, call=4e-6, entry=1.15e-9, taped_step=3e-5, taped_entry=3e-9, transfer=4e-9)
 XLA_GPU = Rates(start=2.0, prepare=0.05, call=3e-5, entry=1e-11, taped_step=3e-5, taped_entry=1e-10, transfer=4e-9)
 """An estimate for a data-centre GPU, not a measurement."""
 FASTEST = 1e12

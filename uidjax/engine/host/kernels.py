@@ -64,7 +64,7 @@ def broadcast(signature: Signature, *tables: Array) -> Array:
     return total.ravel()
 
 
-class _Arrangement(NamedTuple):
+class _Regrouping(NamedTuple):
     """How to bring a flat table into the shape that a kernel works on."""
 
     shape: list[int]
@@ -84,24 +84,24 @@ class _Arrangement(NamedTuple):
 
 
 @functools.lru_cache(maxsize=2**14)
-def _matrices(signature: Signature) -> tuple[_Arrangement, _Arrangement]:
+def _matrices(signature: Signature) -> tuple[_Regrouping, _Regrouping]:
     _, lengths, (small, large), output = signature
     stack = list(output)
     columns, rows = _pop_until(stack, small), _pop_until(stack, large)
     summed = [axis for axis in large if axis in small and axis not in output]
 
-    def view(axes: Axes, down: list[int], across: list[int]) -> _Arrangement:
+    def view(axes: Axes, down: list[int], across: list[int]) -> _Regrouping:
         order = [axes.index(axis) for axis in (*stack, *down, *across) if axis in axes]
         shape, lone = [lengths[axis] for axis in axes], [at for at in range(len(axes)) if at not in order]
         grouped = [lengths[axis] if axis in axes else 1 for axis in stack]
         grouped += math.prod(map(lengths.__getitem__, down)), math.prod(map(lengths.__getitem__, across))
-        return _Arrangement(shape, lone + order, math.prod(map(shape.__getitem__, lone)), grouped)
+        return _Regrouping(shape, lone + order, math.prod(map(shape.__getitem__, lone)), grouped)
 
     return view(small, rows, summed), view(large, summed, columns)
 
 
 @functools.lru_cache(maxsize=2**14)
-def _alignment(signature: Signature) -> tuple[list[_Arrangement], list[Sequence[Axes]], int]:
+def _alignment(signature: Signature) -> tuple[list[_Regrouping], list[Sequence[Axes]], int]:
     """Each operand's view, with the eliminated axes first; its index in each unrolled pass; and their states."""
     _, lengths, inputs, output = signature
     eliminated = [axis for axis in range(len(lengths)) if axis not in output]
@@ -112,7 +112,7 @@ def _alignment(signature: Signature) -> tuple[list[_Arrangement], list[Sequence[
     for axes in inputs:
         grouped = [lengths[axis] if axis in axes else 1 for axis in every]
         order = [axes.index(axis) for axis in every if axis in axes]
-        views.append(_Arrangement([lengths[axis] for axis in axes], order, 1, grouped, _padded(grouped, shape)))
+        views.append(_Regrouping([lengths[axis] for axis in axes], order, 1, grouped, _padded(grouped, shape)))
         indices.append(product(*[range(lengths[axis]) if axis in axes else [0] * lengths[axis] for axis in unrolled]))
     return views, list(zip(*indices)), states
 

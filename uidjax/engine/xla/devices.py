@@ -19,11 +19,15 @@ def local_devices(target: Target) -> list[Any]:
     return jax.local_devices(backend="cpu" if target.platform == "cpu" else None)
 
 
-def share_blocks(loop: LoopSegment, operands: list[View], pacer: Pacer) -> list[jax.Array]:
-    """Each device takes an equal run of blocks, with its own copy of the operands. Every host gets the totals."""
+def share_blocks(target: Target, loop: LoopSegment, operands: list[View], pacer: Pacer) -> list[jax.Array]:
+    """Each device takes an equal run of blocks, with its own copy of the operands. Every host gets the totals.
+
+    A lone CPU counts once for each of its workers, since a core to a block is quicker than all cores on each in turn.
+    """
     home, detail = operands[0][0].device, loop.blocks.step.detail
     count, eliminate = detail.blocks, detail.eliminate
-    every, lock, is_stopped = jax.devices(home.platform), threading.Lock(), False
+    every = jax.devices(home.platform) if target.devices > 1 else [home] * min(target.workers, count)
+    lock, is_stopped = threading.Lock(), False
     own = [(rank, device) for rank, device in enumerate(every) if device.process_index == jax.process_index()]
 
     def report(lookups: int) -> None:

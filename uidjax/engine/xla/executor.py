@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 
 import jax
 import numpy as np
@@ -12,7 +13,7 @@ from uidjax.engine import compiled
 from uidjax.engine.operations import Array
 from uidjax.engine.progress import lookup_counter
 from uidjax.engine.xla import devices
-from uidjax.engine.xla.program import WINDOW, Slot, Translator
+from uidjax.engine.xla.program import Slot, Translator
 from uidjax.engine.xla.segments import Pacer, Segments
 from uidjax.engine.xla.tape import round_size
 from uidjax.engine.xla.tracing import Frame, new_arena
@@ -49,12 +50,12 @@ def executable(
     def translate() -> Segments:
         reads, pairs = {step.detail: start for step, start in zip(sources, starts)}, in_pairs(plan)
         entries = segment_entries(plan)
-        translator = Translator(largest_taped(pairs), target.rates.pass_overhead, min(WINDOW, entries))
+        translator = Translator(largest_taped(pairs), target.rates.pass_overhead)
         program = translator.translate(pairs, reads, writes, starts[-1], shortest_tape=1)
         return Segments(program, target.rates, entries, is_shared=target.devices > 1)
 
     segments = compiled.remember(plan, target, dtype, translate)
-    program, share = segments.program, devices.share_blocks if target.devices > 1 else None
+    program, share = segments.program, partial(devices.share_blocks, target) if target.lanes > 1 else None
 
     def function(tables: Mapping[Hashable, Array]) -> list[np.ndarray]:
         given = [np.asarray(tables[step.detail.key], dtype).ravel() for step in sources]

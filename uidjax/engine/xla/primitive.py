@@ -25,6 +25,9 @@ from uidjax.plan.pairing import in_pairs
 from uidjax.plan.placement import MOST_KERNELS, largest_taped
 from uidjax.plan.steps import Constant, Input, Plan
 
+REUSE = 4
+"""A function is called more often than a model is solved, so kernels repay their compiling this much sooner."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FlatPlan:
@@ -100,7 +103,9 @@ class FlatPlan:
             count = len(self.argument_sizes)
             writes = [Slot(starts[count + result] + start, axes) for result, (start, axes) in self.writes]
             overhead = (rates.XLA_CPU if jax.default_backend() == "cpu" else rates.XLA_GPU).pass_overhead
-            translator = Translator(largest_taped(plan, batch, self.most_kernels) / batch, overhead / batch)
+            translator = Translator(
+                largest_taped(plan, batch * REUSE, self.most_kernels) / REUSE / batch, overhead / batch
+            )
             self._made[batch] = translator.translate(plan, reads, writes, starts[-1], rates.KERNELS_PER_TAPE)
         return self._made[batch]
 

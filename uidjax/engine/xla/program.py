@@ -1,12 +1,14 @@
 """Translates a plan for XLA: large steps become kernels, and the small ones between them tapes."""
 
+import bisect
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from uidjax.engine.xla.arena import Allocator
 from uidjax.engine.xla.kernels import Kernel, kernel_for
 from uidjax.engine.xla.tape import Home, Tape, tile_key, write_tape
 from uidjax.engine.xla.views import Runs, Strides, dense_strides, runs_over, slowest_first
@@ -15,6 +17,8 @@ from uidjax.plan.steps import INPUT, LOOP, MAX_OF_BRANCHES, RESULT, Constant, In
 
 WINDOW = 2**18
 """A tape reorders steps to fill its tiles, but only among neighbours that make this many entries together."""
+STRETCH = 2**22
+"""Likewise for moving small steps past large ones. Both bound the memory that reordering can cost."""
 
 
 class Store(NamedTuple):
@@ -79,7 +83,6 @@ class Translator:
 
     largest_taped: float
     overhead: float
-    window: int = WINDOW
 
     def translate(
         self, plan: Plan, reads: Mapping[Input, int], writes: Sequence[Slot], reserved: int, shortest_tape: int
@@ -108,14 +111,12 @@ class _Draft:
                 constants += step.detail.key.entries
         self.constants = np.array(constants)
         self._siblings = {(step.operands[0], step.detail): step for step in plan.steps if step.op is RESULT}
-        self._free: dict[int, list[int]] = {}
-        self._top = 0
 
     def settle(self, step: Step, slot: Slot) -> None:
         self.homes[step] = Home(slot.start, dense_strides(slot.axes, self.sizes))
 
     def finish(self, steps: Sequence[Step], top: int, shortest_tape: int) -> Program:
-        self._top, fixed = top, {*self.homes, *self.plan.outputs}
+        self._room, fixed = Allocator(top), {*self.homes, *self.plan.outputs}
         phases = self._phases([step for step in steps if step.op is not INPUT], shortest_tape)
         order = [group for _, groups in phases for group in groups]
         last_readers = {operand: at for at, group in enumerate(order) for step in group for operand in step.operands}
@@ -134,50 +135,36 @@ class _Draft:
                         self._house(step, self._tape_layout(step))
                 for operand in dict.fromkeys(operand for step in group for operand in step.operands):
                     if last_readers[operand] == position and operand in self.homes and operand not in fixed:
-                        self._free.setdefault(operand.size, []).append(self.homes[operand].start)
+                        self._room.give_back(self.homes[operand].start, operand.size)
             if is_tape:
-                instructions.append(write_tape(groups, self.homes, self.sizes, self.translator.overhead, self._top))
+                instructions.append(
+                    write_tape(groups, self.homes, self.sizes, self.translator.overhead, self._room.top)
+                )
         compared = {operand for step in steps if step.op.combine == "equal" for operand in step.operands}
         compared = {step for step in compared if step.op.eliminate != "maximum" or len(step.operands) > 1}
-        return Program(self.plan, instructions, self.homes, self.strides, self.constants, self._top, compared)
+        return Program(self.plan, instructions, self.homes, self.strides, self.constants, self._room.top, compared)
 
     def _phases(self, steps: Sequence[Step], shortest_tape: int) -> list[tuple[bool, list[list[Step]]]]:
-        """Whether each phase is a tape, and its groups of steps. Large steps keep their order.
-
-        Small steps wait until a large one needs any of them, and then all that can run do, so that tapes are few.
-        """
-        largest, large = self.translator.largest_taped / self.runs, list[Step]()
-        needs: dict[Step, int] = {}
-        """For each small step, how many large ones must have run before it."""
-        counts, cuts = dict[Step, int](), [-1]
-        for step in steps:
-            if step.op is LOOP or step.op is RESULT or step.work > largest:
-                if any(needs.get(operand, -1) > cuts[-1] for operand in step.operands):
-                    cuts.append(len(large))
-                large.append(step)
-                counts[step] = len(large)
-            else:
-                needs[step] = max([needs.get(operand) or counts.get(operand, 0) for operand in step.operands])
-        cuts = [*cuts[1:], len(large)]
-        tapes = [list[Step]() for _ in cuts]
-        for step, index in zip(needs, np.searchsorted(cuts, list(needs.values())).tolist()):
-            tapes[index].append(step)
-        phases = []
-        for start, stop, small in zip([0, *cuts], cuts, tapes):
-            phases.append((False, [[step] for step in large[start:stop]]))
-            is_tape = len(small) >= shortest_tape
-            phases.append((is_tape, self._levels(small) if is_tape else [[step] for step in small]))
-        return phases
+        """Whether each phase is a tape, and its groups of steps."""
+        largest, runs = self.translator.largest_taped / self.runs, list[tuple[bool, list[Step]]]()
+        for stretch in _stretches(steps, STRETCH):
+            for is_small, run in _by_kind(stretch, largest):
+                if runs and runs[-1][0] == is_small:
+                    runs[-1][1].extend(run)
+                elif run:
+                    runs.append((is_small, run))
+        taped = [(is_small and len(run) >= shortest_tape, run) for is_small, run in runs]
+        return [(is_tape, self._levels(run) if is_tape else [[step] for step in run]) for is_tape, run in taped]
 
     def _levels(self, steps: Sequence[Step]) -> list[list[Step]]:
         groups: dict[tuple, list[Step]] = {}
-        levels, floor, highest, entries = dict[Step, int](), 0, 0, 0
-        for step in steps:
-            if (entries := entries + step.size) > self.translator.window:
-                floor, entries = highest, step.size
-            level = levels[step] = 1 + max([floor, *[levels.get(operand, 0) for operand in step.operands]])
-            highest = max(highest, level)
-            groups.setdefault((level, tile_key(step)), []).append(step)
+        levels, highest = dict[Step, int](), 0
+        for window in _stretches(steps, WINDOW):
+            floor = highest
+            for step in window:
+                level = levels[step] = 1 + max([floor, *[levels.get(operand, 0) for operand in step.operands]])
+                highest = max(highest, level)
+                groups.setdefault((level, tile_key(step)), []).append(step)
         return [groups[key] for key in sorted(groups)]
 
     def _strides_of(self, step: Step) -> Strides:
@@ -190,11 +177,7 @@ class _Draft:
         return [*sorted(step.scope - own.keys()), *slowest_first(step.scope & own.keys(), own)]
 
     def _house(self, step: Step, layout: Sequence[int]) -> None:
-        if free := self._free.get(step.size):
-            start = free.pop()
-        else:
-            start, self._top = self._top, self._top + step.size
-        self.homes[step] = Home(start, dense_strides(layout, self.sizes))
+        self.homes[step] = Home(self._room.take(step.size), dense_strides(layout, self.sizes))
 
     def _store(self, step: Step) -> Store:
         layout = slowest_first(strides := self.strides[step], strides)
@@ -234,3 +217,37 @@ class _Draft:
             totals.append(Total(result, size, {v: strides[v] for v in stacked}, runs_over(inner, own, sizes)))
         cutset = {variable: sizes[variable] for variable in sorted(loop.cutset, key=lambda v: v not in step.scope)}
         return Blocks(step, body, cutset, slices, totals)
+
+
+def _stretches(steps: Sequence[Step], most_entries: int) -> Iterator[Sequence[Step]]:
+    start = entries = 0
+    for position, step in enumerate(steps):
+        if (entries := entries + step.size) > most_entries and position > start:
+            yield steps[start:position]
+            start, entries = position, step.size
+    yield steps[start:]
+
+
+def _by_kind(steps: Sequence[Step], largest: float) -> Iterator[tuple[bool, list[Step]]]:
+    """Runs of large steps and of small ones in turn, and whether each is small. Large steps keep their order.
+
+    Small steps wait until a large one needs any of them, and then all that can run do, so that tapes are few.
+    """
+    large, counts, cuts = list[Step](), dict[Step, int](), [-1]
+    # For each small step, how many large ones must have run before it.
+    needs: dict[Step, int] = {}
+    for step in steps:
+        if step.op is LOOP or step.op is RESULT or step.work > largest:
+            if any(needs.get(operand, -1) > cuts[-1] for operand in step.operands):
+                cuts.append(len(large))
+            large.append(step)
+            counts[step] = len(large)
+        else:
+            needs[step] = max([needs.get(operand) or counts.get(operand, 0) for operand in step.operands])
+    cuts = [*cuts[1:], len(large)]
+    tapes = [list[Step]() for _ in cuts]
+    for step, count in needs.items():
+        tapes[bisect.bisect_left(cuts, count)].append(step)
+    for start, stop, small in zip([0, *cuts], cuts, tapes):
+        yield False, large[start:stop]
+        yield True, small

@@ -96,6 +96,6 @@ def take(array: jax.Array, positions: Any, window: int = 1) -> jax.Array:
 
 
 def apart(function: Any, *operands: Any) -> Any:
-    """Calls a linear function where XLA can fuse nothing into it or out of it, which a barrier does not ensure."""
+    """Calls a function where XLA can fuse nothing into it or out of it, which a barrier does not ensure."""
     is_true = lax.optimization_barrier(np.True_)
-    return lax.cond(is_true, function, lambda *arrays: function(*[arrays[0] - arrays[0], *arrays[1:]]), *operands)
+    return lax.cond(is_true, function, lambda *arrays: lax.full_like(function(*arrays), 0), *operands)
