@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-SMALLEST = ["mdp1-*", "mdp2*", "pomdp1-*", "pomdp3*", "rand-c20*", "rand-c30d6*", "*78_w18*"]
-
 
 def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, list[list[object]]]:
     rival: list[object] = ["--baseline", baseline] if baseline else []
@@ -23,7 +21,7 @@ def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, lis
         "paper": [["paper", "--images", images]],
         "mcdag": [["mcdag", *folder, "--tune", 10]],
         "intervals": [["intervals", *folder]],
-        "gradients": [["gradients", *folder, "--only", *SMALLEST]],
+        "gradients": [["gradients", *folder]],
         "analyses": [["analyses", *folder]],
         "loading": [["loading", models]],
     }

@@ -2,6 +2,7 @@
 
 Each time is that of a first solve in a fresh process. The clock starts once the tool is imported and the model is
 loaded, and covers all else, lazy imports and compilation included. Peak memory is that of the whole process.
+"uidjax" has the default engine. "xla" has `engine="jax"` with JAX started, and "xla_again" is its second call.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from benchmarks.measure import Measurement, describe_machine, markdown_table, me
 from benchmarks.models import Model, folder_models, generated_models
 from uidjax import formats
 
-SOLVERS = ("uidjax", "pyagrum", "numpy", "baseline")
+SOLVERS = ("uidjax", "xla", "xla_again", "pyagrum", "numpy", "baseline")
 TOLERANCE = 1e-6
 # Each rival, with the range of its seconds that picks the models to compare on.
 COMPARISONS: list[tuple[str, str, Callable[[float], bool]]] = [
@@ -37,6 +38,20 @@ def solve_with_uidjax(path: str) -> float:
     diagram = formats.read(path)
     restart_clock()
     return float(uidjax.solve(diagram).meu)
+
+
+def solve_with_xla(path: str, calls: int = 1) -> float:
+    import jax
+
+    diagram, _ = formats.read(path), jax.devices()
+    for _ in range(calls):
+        restart_clock()
+        meu = uidjax.solve(diagram, engine="jax").meu
+    return meu
+
+
+def solve_with_xla_again(path: str) -> float:
+    return solve_with_xla(path, calls=2)
 
 
 def solve_with_pyagrum(path: str) -> float:

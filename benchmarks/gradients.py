@@ -1,6 +1,6 @@
-"""Times compiled diagrams: a gradient against its value, compilation, and a batch against a pyAgrum loop.
+"""Times compiled diagrams: the first and later calls for a value with its gradient, and a batch against a pyAgrum loop.
 
-Each measurement is made in a fresh process with JAX imported and started. Compilation covers planning, tracing and XLA.
+Each measurement is made in a fresh process with JAX imported and started. A first call includes planning and compiling.
 """
 
 import argparse
@@ -20,8 +20,8 @@ from benchmarks.models import Model, folder_models, generated_models
 from uidjax import formats
 
 MEMORY_BYTES = 6 * 10**9
-MOST_RATIO, MOST_COMPILE_SECONDS = 4, 10
-VARIANTS, LEAST_COLD_GAIN, LEAST_WARM_GAIN = 10_000, 20, 100
+VARIANTS = 10_000
+EXAMPLES = ("n-tests-7", "maintenance-1500", "pigs-legs-5")
 SMALL_MODELS = ("oil-wildcatter", "maintenance-3")
 
 
@@ -34,23 +34,19 @@ def _started_jax() -> Any:
 
 
 def _best_seconds(call: Callable[[], Any]) -> float:
-    number = max(1, min(200, int(0.05 / timeit.timeit(call, number=1))))
-    return min(timeit.repeat(call, number=number, repeat=5)) / number
+    once = timeit.timeit(call, number=1)
+    number = max(1, min(200, int(0.05 / once)))
+    return once if once > 0.5 else min(timeit.repeat(call, number=number, repeat=5)) / number
 
 
 def time_gradient(path: str) -> dict[str, float]:
     jax, diagram = _started_jax(), formats.read(path)
     tables, started = diagram.tables, time.perf_counter()
-    meu = uidjax.compile(diagram)
-    both = jax.jit(jax.value_and_grad(meu)).lower(tables).compile()
-    compiling = time.perf_counter() - started
-    value = jax.jit(meu).lower(tables).compile()
-    return {
-        "meu": float(both(tables)[0]),
-        "compile": compiling,
-        "value": _best_seconds(lambda: jax.block_until_ready(value(tables))),
-        "both": _best_seconds(lambda: jax.block_until_ready(both(tables))),
-    }
+    both = jax.jit(jax.value_and_grad(uidjax.compile(diagram))).lower(tables).compile()
+    meu, _ = jax.block_until_ready(both(tables))
+    first, memory = time.perf_counter() - started, both.memory_analysis().temp_size_in_bytes
+    later = _best_seconds(lambda: jax.block_until_ready(both(tables)))
+    return {"meu": float(meu), "first": first, "later": later, "bytes": memory}
 
 
 def _variants(diagram: uidjax.Diagram) -> dict[str, np.ndarray]:
@@ -96,36 +92,18 @@ def time_pyagrum(name: str) -> dict[str, float]:
     return {"mean": float(np.mean(meus)), "seconds": time.perf_counter() - started}
 
 
-def gradient_row(model: Model, seconds: float) -> tuple[str, dict[str, float] | str] | None:
-    """The timings, or why there are none. None for a model that takes over a second to solve."""
-    solved = measure("benchmarks.exact:solve_with_uidjax", str(model.path), seconds=1, memory_bytes=MEMORY_BYTES)
-    if solved.stopped:
-        return None
-    run = measure("benchmarks.gradients:time_gradient", str(model.path), seconds=seconds, memory_bytes=MEMORY_BYTES)
+def gradient_row(model: Model, seconds: float) -> list[str]:
+    solved, run = (
+        measure(f"benchmarks.{target}", str(model.path), seconds=seconds, memory_bytes=MEMORY_BYTES)
+        for target in ("exact:solve_with_uidjax", "gradients:time_gradient")
+    )
     print(f"{model.name}: {run.stopped or run.result}", file=sys.stderr)
-    if not run.stopped and not np.isclose(run.result["meu"], solved.result, rtol=1e-9):
+    if run.stopped or solved.stopped:
+        return [model.name, str(run.stopped or solved.stopped), "", "", ""]
+    if not np.isclose(run.result["meu"], solved.result, rtol=1e-9):
         sys.exit(f"The compiled value of {model.name} is not its MEU.")
-    return model.name, run.stopped or run.result
-
-
-def report_gradients(rows: Sequence[tuple[str, dict[str, float] | str]]) -> None:
-    timed = [row for _, row in rows if not isinstance(row, str)]
-    cells = [
-        [name, row, "", "", ""]
-        if isinstance(row, str)
-        else [
-            name,
-            f"{row['compile']:.1f}",
-            *(f"{1e3 * row[key]:.3f}" for key in ("value", "both")),
-            f"{row['both'] / row['value']:.1f}",
-        ]
-        for name, row in rows
-    ]
-    print(markdown_table(["model", "compile s", "value ms", "with gradient ms", "ratio"], cells), end="\n\n")
-    cheap = sum(row["both"] <= MOST_RATIO * row["value"] for row in timed)
-    quick = sum(row["compile"] <= MOST_COMPILE_SECONDS for row in timed)
-    print(f"Target: value and gradient within {MOST_RATIO} times the value's time: {cheap} of {len(rows)} models.")
-    print(f"Target: compiled within {MOST_COMPILE_SECONDS} s: {quick} of {len(rows)} models.\n")
+    first, later, memory = (run.result[key] for key in ("first", "later", "bytes"))
+    return [model.name, f"{first:.1f}", f"{1e3 * later:,.2f}", f"{later / solved.seconds:.1f}", f"{memory / 1e6:.0f}"]
 
 
 def report_batches(names: Sequence[str], seconds: float) -> None:
@@ -142,10 +120,6 @@ def report_batches(names: Sequence[str], seconds: float) -> None:
             sys.exit(f"uidjax and pyAgrum disagree on the variants of {name}.")
         loop, cold, warm = theirs.result["seconds"], ours.result["cold"], ours.result["warm"]
         cells.append([name, f"{loop:.2f}", f"{cold:.3f}", f"{warm:.5f}"])
-        lines.append(
-            f"Target: {VARIANTS:,} variants of {name} at least {LEAST_COLD_GAIN} times faster than pyAgrum, and "
-            f"{LEAST_WARM_GAIN} times once compiled: {loop / cold:.0f} and {loop / warm:.0f} times."
-        )
     print(markdown_table(["model", "pyAgrum loop s", "vmap with compiling s", "vmap s"], cells), "", *lines, sep="\n")
 
 
@@ -164,8 +138,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             models = folder_models(inner if inner.is_dir() else options.models, options.only)
         else:
             models = generated_models(Path(scratch), options.only)
-        rows = side_by_side(lambda model: gradient_row(model, options.seconds), models, options.jobs)
-        report_gradients([row for row in rows if row])
+        models = [model for model in models if model.expected is not None or not options.models]
+        for name in [] if options.only else EXAMPLES:
+            uidjax.save(uidjax.example(name), path := Path(scratch, f"{name}.json"))
+            models.append(Model(name, path, None))
+        rows = list(side_by_side(lambda model: gradient_row(model, options.seconds), models, options.jobs))
+    print(markdown_table(["model", "first call s", "later ms", "times a solve", "tables MB"], rows), end="\n\n")
     report_batches(options.batches, options.seconds)
 
 

@@ -106,7 +106,7 @@ def test_caches_are_over_the_contexts_of_the_paper():
     assert {("EU", frozenset({"Look", "ResultA", "ResultB"})), ("P", frozenset({"Look"}))} <= found
 
 
-def test_caches_save_lookups_and_greedy_ones_save_most():
+def test_caches_save_lookups_and_greedy_ones_save_most(engine_is_auto):
     diagram, lookups = examples.n_tests(3), {}
     memory = least_memory(diagram, method="sc", block_size=1) + 600
     for caching in ("none", "naive", "greedy"):

@@ -83,7 +83,7 @@ def test_a_free_order_beats_every_fixed_one_for_the_used_car():
     assert (uidjax.solve(car).meu, max(fixed)) == close((214.76, 209.72))
 
 
-def test_a_small_model_is_solved_and_printed_without_importing_jax():
+def test_a_small_model_is_solved_and_printed_without_importing_jax(engine_is_auto):
     code = "import sys, uidjax; str(uidjax.solve(uidjax.example('used-car')).strategy); print('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 

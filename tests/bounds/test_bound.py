@@ -20,7 +20,8 @@ from uidjax.cli import main
 def test_the_meu_lies_between_bounds_that_mostly_beat_the_trivial_ones(method, no_sampling):
     narrowed = Counter()
     for seed in range(24):
-        diagram = some_diagram(seed)
+        # On JAX, a first solve compiles what the short runs need.
+        uidjax.solve(diagram := some_diagram(seed))
         first, *_, last = narrowing(diagram, method, ibound=1 + seed % 3, time=0.5 if method == "auto" else None)
         meu = reference.meu(diagram)
         assert last.lower - 1e-9 <= value_of(diagram, last.strategy) <= meu + 1e-9

@@ -131,3 +131,19 @@ def test_any_weights_and_shifts_give_a_bound_and_descent_lowers_it():
     start, slopes = both(other, *free)
     assert both(other, *[each - 1e-3 * slope for each, slope in zip(free, slopes)])[0] < start
     assert_matches_finite_differences(upper, other.tables)
+
+
+@pytest.mark.parametrize("options", [{}, {"temperature": 20}, {"evidence": {"TestA": "yes", "ResultA": "positive"}}])
+def test_fixed_zeros_change_neither_the_value_nor_the_slopes_of_the_other_entries(options):
+    tables = CAR.with_tables({"Car": [0.7, 0.3], "TestB": [25, 0]}).tables
+    free, fixed = (uidjax.compile(CAR, fix_zeros=fix, **options) for fix in (None, True))
+    (value, slopes), (own_value, own_slopes) = (jax.value_and_grad(each)(tables) for each in (free, fixed))
+    assert (free.fixed_zeros, fixed.fixed_zeros[-1], own_value) == ((), "ResultB", pytest.approx(value))
+    for name in tables:
+        expected = np.where((tables[name] == 0) & (name in fixed.fixed_zeros), 0, slopes[name])
+        np.testing.assert_allclose(own_slopes[name], expected, atol=1e-9)
+    assert np.isnan(fixed({"ResultB": jnp.ones((2, 2, 3))}))
+
+
+def test_zeros_are_fixed_by_default_only_where_nothing_else_would_do():
+    assert [len(uidjax.compile(uidjax.example(f"n-tests-{count}")).fixed_zeros) for count in (7, 10)] == [0, 10]

@@ -98,7 +98,7 @@ def test_a_degenerate_diagram_gets_a_report(nodes, phrase):
     assert phrase in words(page_of(Diagram(nodes)), "recommendation")
 
 
-def test_what_is_too_large_to_show_is_left_out_with_a_sentence():
+def test_what_is_too_large_to_show_is_left_out_with_a_sentence(engine_is_auto):
     states = [str(number) for number in range(450)]
     page = page_of(Diagram([decision("D", states), utility("U", range(450), parents=["D"])]), max_seconds=0.05)
 

@@ -1,5 +1,6 @@
 """A diagram as a pure JAX function of its tables."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from numbers import Real
@@ -7,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uidjax.errors import ModelError, listing
-from uidjax.jobs import search_plan
+from uidjax.compiling.zeros import FixedZeros
+from uidjax.errors import ModelError, TooLargeError, listing
+from uidjax.jobs import Job, search_plan
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.model.network import Tables
+from uidjax.model.network import Network, Tables
 from uidjax.options import HOUR, DType, Memory, Options
 from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.smoothing import TEMPERATURE, Smoothing
+from uidjax.plan.steps import Plan
 from uidjax.strategy.attaching import AnyStrategy, attach_strategy
 from uidjax.strategy.documents import MOST_TABULATED
 from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
@@ -38,6 +41,7 @@ def compile(
     ibound: int | None = None,
     strategy: AnyStrategy | None = None,
     policy: Mapping[str, Any] | None = None,
+    fix_zeros: bool | None = None,
     dtype: DType = "float64",
     max_seconds: float | None = HOUR,
 ) -> "Compiled":
@@ -53,6 +57,8 @@ def compile(
         ibound: Gives an upper bound on the MEU, whose steps span at most `ibound` + 1 variables.
         strategy: Gives this strategy's value. It comes from `solve` or `bound`, or is the JSON form of one.
         policy: Makes some decisions follow these policies, and optimises the others.
+        fix_zeros: Whether the zeros that tie a result to its test stay zero, which makes n tests 2^n times cheaper.
+            By default they do only if the function would otherwise be out of reach.
         dtype: "float64" needs JAX's `jax_enable_x64` option.
         max_seconds: A function whose value is predicted to take longer is refused. None allows any.
 
@@ -62,7 +68,6 @@ def compile(
     >>> print(f"{meu(car.tables):.1f}, {jax.grad(meu)(car.tables)['TestA'][0]:.1f}")
     214.8, -0.7
     """
-    from uidjax.compiling.choices import plan_choices
     from uidjax.compiling.evaluator import Evaluator
     from uidjax.compiling.function import Compiled
     from uidjax.compiling.numbers import check_precision
@@ -75,28 +80,32 @@ def compile(
         raise ModelError(f"The temperature must be a number above 0, not {temperature!r}.")
     diagram, traced = _without_tracers(diagram)
     model = lower(diagram, options, evidence, policy, any_numbers=True)
-    network, policies, elimination = model.network, dict[Any, Any](), None
+    network, policies = model.network, dict[Any, Any]()
     constants: Tables = {} if temperature is None else {TEMPERATURE: np.float64(temperature)}
     if strategy is not None:
         sdag, given = attach_strategy(strategy, model)
         policies.update(tabulate(given, network.sizes, MOST_TABULATED) or given)
         plan = plan_evaluation(network, model.tables, sdag, policies, options).plan
-    elif ibound is not None:
+        return Compiled(Evaluator(model, options, policy_inputs(policies), traced), plan, policies)
+    if ibound is not None:
         from uidjax.bounds.relaxation.algebra import relaxed_plan
 
         plan, constants = relaxed_plan(network, ibound)
-    else:
+        return Compiled(Evaluator(model, options, constants, traced), plan, policies)
+
+    def eliminate(network: Network) -> tuple[Elimination, Plan]:
         algebra = Elimination if temperature is None else Smoothing
         elimination, job = search_plan(lambda e: (made := algebra(network, e), made.plan()), model.tables, options)
-        plan = job.plan
-    evaluator = Evaluator(model, options, constants | policy_inputs(policies), traced)
+        return elimination, job.plan
 
-    def choices() -> "ChoicePlan":
-        if elimination is None:
-            raise ModelError("Only a function that optimises has values for the options. Give no strategy or ibound.")
-        return plan_choices(model, elimination, evaluator.prepare)
-
-    return Compiled(evaluator, evaluator.prepare(plan), policies, choices)
+    zeros = None if fix_zeros is False else FixedZeros(model)
+    fused = eliminate(zeros.network) if zeros and zeros.masks else None
+    if not (zeros and fused and (fix_zeros or zeros.are_needed(fused[1]))):
+        with contextlib.suppress(TooLargeError) if fused else contextlib.nullcontext():
+            elimination, plan = eliminate(network)
+            return Compiled(Evaluator(model, options, constants, traced), plan, policies, elimination)
+    assert fused is not None
+    return Compiled(Evaluator(model, options, constants, traced, zeros), fused[1], policies, fused[0])
 
 
 def compile_mcdag(

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from uidjax.compiling.numbers import Given, check_arrays, join, pack
+from uidjax.compiling.zeros import FixedZeros
 from uidjax.engine.xla.primitive import FlatPlan
 from uidjax.errors import ModelError
 from uidjax.gradient_memory import fit_with_gradient
@@ -25,15 +26,24 @@ AnyTables = Mapping[str, Any] | Diagram | None
 class Evaluator:
     """`constants` are what the plans read besides the model's tables. `traced` are tables that stand in for those."""
 
-    def __init__(self, model: Model, options: Options, constants: Tables, traced: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        options: Options,
+        constants: Tables,
+        traced: Mapping[str, Any],
+        zeros: FixedZeros | None = None,
+    ) -> None:
         self.model, self.constants, self.dtype = model, constants, options.dtype
-        self._options, self._traced = options, traced
+        self._options, self._traced, self._zeros = options, traced, zeros
+        self.masks = zeros.masks if zeros else {}
         self._reach = Reach(model.source, model.source.with_zero_rows) if model.source.with_zero_rows else None
         self._flat: dict[Hashable, FlatPlan] = {}
 
     def prepare(self, plan: Plan) -> Plan:
         """A plan over the model's tables as one over the user's, in a form whose gradient fits the limits."""
-        build = Builder((plan := self.model.compose(plan)).sizes)
+        plan = self.model.compose(self._zeros.over_own_tables(plan) if self._zeros else plan)
+        build = Builder(plan.sizes)
         *outputs, log_evidence = plan.outputs
         if self.model.evidence:
             *outputs, log_evidence = plan.rewrite(lambda *_: None, build).outputs
@@ -50,9 +60,14 @@ class Evaluator:
         return {**self._traced, **numbers} if self._traced and isinstance(numbers, Mapping) else numbers
 
     def run(self, plan: Plan, axes: Sequence[tuple[int, ...]], tables: Any, others: Sequence[Given]) -> jax.Array:
-        """The outputs one after another, each with these axes. They are NaN if a row of zeros can be reached."""
+        """The outputs one after another, each with these axes. They are NaN where the tables break a rule on zeros."""
         source = self.model.source
         arrays = check_arrays(tables, {node.name: node.table.shape for node in source}, self.dtype, "table")
+        is_defined: Any = True
+        for name in sorted(self.masks.keys() & arrays.keys()):
+            rows = arrays[name].reshape((mask := self.masks[name]).shape)
+            arrays[name] = jnp.where(mask, rows, 0)
+            is_defined &= (arrays[name] == rows).all() & rows.any(axis=1).all()
         given = [
             Given(name, array, len(source[name].states) * source[name].is_random) for name, array in arrays.items()
         ]
@@ -63,11 +78,11 @@ class Evaluator:
             rewards += [join(own)] if (own := [each.array for each in given if not each.row_length]) else []
             fixed.append(Given(FLOOR, floor_for(jax.lax.stop_gradient(rewards), self.dtype, jnp).astype(self.dtype), 0))
         result = self._call(plan, axes, [*given, *others], fixed, self.model.source_tables | self.constants)
-        if self._reach is None:
-            return result
-        inputs = self._reach.inputs({node.name: arrays.get(node.name, node.table).ravel() for node in source})
-        marks = [Given(key, mark.astype(self.dtype), 0) for key, mark in inputs.items() if isinstance(mark, jax.Array)]
-        return jnp.where(self._call(self._reach.plan, [()], [], marks, inputs)[0] == 0, result, np.nan)
+        if self._reach:
+            inputs = self._reach.inputs({node.name: arrays.get(node.name, node.table).ravel() for node in source})
+            marks = [Given(key, t.astype(self.dtype), 0) for key, t in inputs.items() if isinstance(t, jax.Array)]
+            is_defined &= self._call(self._reach.plan, [()], [], marks, inputs)[0] == 0
+        return result if is_defined is True else jnp.where(is_defined, result, np.nan)
 
     def _call(
         self, plan: Plan, axes: Sequence[tuple[int, ...]], free: Sequence[Given], fixed: Sequence[Given], rest: Tables

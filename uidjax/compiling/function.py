@@ -1,17 +1,18 @@
 """The compiled diagram: a composed plan as one JAX function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from uidjax.compiling.choices import ChoicePlan, label_of
+from uidjax.compiling.choices import ChoicePlan, label_of, plan_choices
 from uidjax.compiling.evaluator import AnyTables, Evaluator
 from uidjax.compiling.numbers import Given, check_arrays, check_precision
 from uidjax.errors import ModelError
 from uidjax.lowering.policies import policy_key
+from uidjax.plan.elimination import Elimination
 from uidjax.plan.smoothing import TEMPERATURE
 from uidjax.plan.steps import Plan
 from uidjax.strategy.evaluation import policy_inputs
@@ -22,17 +23,19 @@ class Compiled:
     """A pure function from a diagram's tables to one expected utility. `uidjax.compile` makes it."""
 
     def __init__(
-        self, evaluator: Evaluator, plan: Plan, strategy: ExplicitPolicies, plan_choices: Callable[[], ChoicePlan]
+        self, evaluator: Evaluator, plan: Plan, strategy: ExplicitPolicies, elimination: Elimination | None = None
     ) -> None:
-        self.plan, self.dtype = plan, evaluator.dtype
-        self._evaluator, self._strategy, self._plan_choices = evaluator, strategy, plan_choices
+        self.plan, self.dtype = evaluator.prepare(plan), evaluator.dtype
+        self.fixed_zeros = tuple(evaluator.masks)
+        """The results whose tables must keep the zeros that tie them to their tests."""
+        self._evaluator, self._strategy, self._elimination = evaluator, strategy, elimination
         model, has_forks = evaluator.model, any(choice.decision is None for choice in strategy)
         tables = {choice: policy for choice, policy in strategy.items() if isinstance(policy, TablePolicy)}
         self._choices = {label_of(model, choice, has_forks): choice for choice in tables}
         self._policies = {label: tables[choice].probabilities for label, choice in self._choices.items()}
         imposed = [node.name for node in model.source if policy_key(node.name) in model.inputs]
         self._policies.update({name: model.inputs[policy_key(name)] for name in imposed})
-        self._value = jax.jit(lambda *arguments: self._run(plan, [()], *arguments)[0])
+        self._value = jax.jit(lambda *arguments: self._run(self.plan, [()], *arguments)[0])
         self._option_values = jax.jit(self._traced_option_values)
 
     @property
@@ -78,7 +81,9 @@ class Compiled:
 
     @cached_property
     def _choice_plan(self) -> ChoicePlan:
-        return self._plan_choices()
+        if self._elimination is None:
+            raise ModelError("Only a function that optimises has values for the options. Give no strategy or ibound.")
+        return plan_choices(self._evaluator.model, self._elimination, self._evaluator.prepare)
 
     def _arguments(self, tables: AnyTables, policies: Mapping[str, Any] | None, temperature: Any) -> tuple[Any, ...]:
         check_precision(self.dtype)

@@ -65,7 +65,10 @@ def _threads() -> int:
 
 
 def _started(target: Target) -> Target:
-    return target._replace(rates=target.rates._replace(start=0)) if "jax" in sys.modules else target
+    """The target, less the costs that this process has paid already."""
+    start = 0 if "jax" in sys.modules else target.rates.start
+    interpreter = 0 if compiled.has_any() else target.rates.interpreter
+    return target._replace(rates=target.rates._replace(start=start, interpreter=interpreter))
 
 
 def _least_over_hosts() -> int:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from uidjax.plan.cost import ASTRONOMICAL, peak_entries, runs_of, traffic, work_of
-from uidjax.plan.rates import KERNELS_PER_TAPE, NUMPY, Rates
+from uidjax.plan.rates import NUMPY, Rates
 from uidjax.plan.steps import INPUT, LOOP, Plan
 
 # Cores share their memory, and in NumPy also the interpreter.
@@ -77,7 +77,7 @@ def predict_seconds(plan: Plan, target: Target) -> Prediction:
             preparing += rates.taped_step * len(step.operands)
             running += runs * (rates.call + min(step.work, 10**100) * rates.taped_entry)
     moved = min(10**100, sum([step.size for step in (*plan.outputs, *[s for s in plan.steps if s.op is INPUT])]))
-    return Prediction(rates.start + KERNELS_PER_TAPE * rates.prepare + preparing, running + moved * rates.transfer)
+    return Prediction(rates.start + rates.interpreter + preparing, running + moved * rates.transfer)
 
 
 def rough_seconds(plan: Plan, target: Target) -> Prediction:

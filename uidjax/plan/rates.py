@@ -32,6 +32,8 @@ class Rates(NamedTuple):
     call: float
     entry: float
     """For one unit of traffic."""
+    interpreter: float = 0
+    """To compile the loop that runs tapes, which most plans then share."""
     taped_step: float = 0
     """To write a step on a tape, for each of its operands."""
     taped_entry: float = 0
@@ -46,8 +48,8 @@ class Rates(NamedTuple):
 
 
 NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, entry=2.2e-9)
-XLA_CPU = Rates(start=0.8, prepare=0.035, call=4e-6, entry=1.15e-9, taped_step=3e-5, taped_entry=3e-9, transfer=4e-9)
-XLA_GPU = Rates(start=2.0, prepare=0.05, call=3e-5, entry=1e-11, taped_step=3e-5, taped_entry=1e-10, transfer=4e-9)
+XLA_CPU = Rates(0.8, 0.035, 4e-6, 1.15e-9, interpreter=0.3, taped_step=3e-5, taped_entry=3e-9, transfer=4e-9)
+XLA_GPU = Rates(2.0, 0.05, 3e-5, 1e-11, interpreter=0.8, taped_step=3e-5, taped_entry=1e-10, transfer=4e-9)
 """An estimate for a data-centre GPU, not a measurement."""
 FASTEST = 1e12
 """More entries in a second than any device writes."""

@@ -76,6 +76,7 @@ def read(array: jax.Array, start: Any, runs: Runs) -> jax.Array:
         if is_known:
             return lax.slice(array, (start,), (start + window,))
         return lax.dynamic_slice(array, (start,), (window,), allow_negative_indices=False)
+    runs = tuple([part for run in runs for part in _shortened(*run)])
     lengths = [length for length, _ in runs]
     enough = max(FEWEST_INNER // window, math.isqrt(math.prod(lengths)))
     cut = max([at for at in range(len(runs)) if math.prod(lengths[at:]) >= enough], default=0)
@@ -86,6 +87,13 @@ def read(array: jax.Array, start: Any, runs: Runs) -> jax.Array:
     moved = outer + start if is_known else lax.add(outer, start)
     positions = lax.add(lax.broadcast_in_dim(moved, shape, (0,)), lax.broadcast_in_dim(inner, shape, (1,)))
     return take(array, positions, window).reshape(-1)
+
+
+def _shortened(length: int, stride: int) -> Runs:
+    """A long loop as several short ones, or its index vector would be a constant as large as the table."""
+    factors = range(FEWEST_INNER, 1, -1) if length > FEWEST_INNER**2 // 16 else ()
+    inner = next((factor for factor in factors if length % factor == 0), 0)
+    return (*_shortened(length // inner, stride * inner), (inner, stride)) if inner else ((length, stride),)
 
 
 def take(array: jax.Array, positions: Any, window: int = 1) -> jax.Array:
