@@ -10,7 +10,7 @@ import numpy as np
 
 from uidjax.compiling.zeros import FixedZeros
 from uidjax.errors import ModelError, TooLargeError, listing
-from uidjax.jobs import Job, search_plan
+from uidjax.jobs import search_plan
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables
@@ -25,7 +25,6 @@ from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
 from uidjax.strategy.policy import tabulate
 
 if TYPE_CHECKING:
-    from uidjax.compiling.choices import ChoicePlan
     from uidjax.compiling.function import Compiled
     from uidjax.compiling.mcdag import CompiledBound
 
