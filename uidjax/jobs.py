@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from uidjax import machine
 from uidjax.collector import collector_paused
 from uidjax.engine import compiled
 from uidjax.engine.executable import Executable, executable
@@ -59,7 +60,8 @@ class Job:
             with np.errstate(all="ignore"):
                 return self._executable(self.tables if tables is None else tables)
         except OutOfMemoryError:
-            if self.schedule.target.platform != "gpu" or len(self.targets) == 1:
+            # One of several hosts cannot start again by itself.
+            if self.schedule.target.platform != "gpu" or machine.is_distributed():
                 raise
         return replace(self, without_gpu=True).run(tables)
 
@@ -92,7 +94,7 @@ class Job:
     def schedule(self) -> Schedule:
         """The best way found to run the plan. It may still be too large or too slow: see `refusal`."""
         # Whoever asks for JAX gets its default device wherever the job fits there.
-        found, takes_first = list[Schedule](), self.options.chosen_engine == "jax"
+        found, takes_first = list[Schedule](), self.options.chosen_engine == "jax" or machine.is_distributed()
 
         def rank(schedule: Schedule) -> tuple[bool, float]:
             return self._peak_bytes(schedule) > self._limit(schedule.target), self._seconds(schedule)

@@ -90,5 +90,5 @@ def main() -> None:
     \b
     Try: uidjax solve used-car
 
-    The exit status is 2 for bad input, and 3 for a job that does not fit in memory or time.
+    The exit status is 2 for bad input, 3 for a job that does not fit in memory or time, and 4 if another host is lost.
     """

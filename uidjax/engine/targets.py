@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 
 from uidjax import machine
 from uidjax.engine import compiled
@@ -20,9 +21,7 @@ def targets_for(plan: Plan, options: Options) -> list[Target]:
     if options.chosen_engine == "numpy":
         return [numpy]
     # Hosts may differ in their cores, yet must all make the same choice, or they would wait for each other for ever.
-    if machine.is_distributed():
-        return xla_targets()[:1]
-    if options.chosen_engine == "jax":
+    if options.chosen_engine == "jax" or machine.is_distributed():
         return xla_targets()
     cpu, gpu = _started(Target("cpu", XLA_CPU, XLA_BLOCK, numpy.workers)), _started(Target("gpu", XLA_GPU, GPU_BLOCK))
     seconds = {numpy: sum(rough_seconds(plan, numpy))}
@@ -56,7 +55,7 @@ def seconds_left(seconds: Prediction, plan: Plan, target: Target, options: Optio
 def free_memory_of(target: Target) -> Callable[[], int]:
     """How to find the bytes that a run can safely take there."""
     if machine.is_distributed() and target.platform != "numpy":
-        return _least_over_hosts
+        return _least_on_gpus if target.platform == "gpu" else _least_on_hosts
     return machine.gpu_memory if target.platform == "gpu" else machine.host_memory
 
 
@@ -71,8 +70,12 @@ def _started(target: Target) -> Target:
     return target._replace(rates=target.rates._replace(start=start, interpreter=interpreter))
 
 
-def _least_over_hosts() -> int:
+def _least_over_hosts(free: Callable[[], int]) -> int:
     """Hosts that plan for the same limit make the same plan."""
     from uidjax.engine.xla.hosts import least_over_hosts
 
-    return least_over_hosts(machine.gpu_memory() if machine.jax_devices().gpus else machine.host_memory())
+    return least_over_hosts(free())
+
+
+_least_on_gpus = partial(_least_over_hosts, machine.gpu_memory)
+_least_on_hosts = partial(_least_over_hosts, machine.host_memory)

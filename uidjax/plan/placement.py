@@ -37,7 +37,7 @@ class Target(NamedTuple):
     @property
     def lanes(self) -> float:
         """How many times as fast a loop runs as on one of its processors."""
-        return self.workers**SCALING if self.workers > 1 else self.devices
+        return self.workers**SCALING * max(1, self.devices / self.workers)
 
     @property
     def least_blocks(self) -> int:

@@ -211,6 +211,7 @@ def _best_shape(groups: Sequence[Sequence[Step]], passes: Sequence[int], overhea
     def cost(shape: tuple[int, int]) -> float:
         # A row is about three quarters full.
         rows = np.add.reduceat(np.where(sizes <= shape[1], 1, np.ceil(sizes / shape[1] / 0.75)), starts)
-        return np.ceil(rows / shape[0]) @ np.add(passes, 1) * (overhead + math.prod(shape)) + ROW_ENTRIES * rows.sum()
+        tiles = np.ceil(rows / shape[0])
+        return tiles @ np.add(passes, 1) * (overhead + math.prod(shape)) + ROW_ENTRIES * shape[0] * tiles.sum()
 
     return SHAPES[0] if cost(SHAPES[0]) <= USUAL_PASSES * overhead else min(SHAPES, key=cost)
