@@ -5,6 +5,7 @@ from collections import OrderedDict
 from types import SimpleNamespace
 
 import jax
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -14,7 +15,9 @@ from uidjax import examples, machine
 from uidjax.cli import main
 from uidjax.engine.xla import executor
 from uidjax.engine.xla.segments import Segments
+from uidjax.jobs import Job
 from uidjax.options import Options
+from uidjax.plan.steps import MAX_SUM, Builder
 from uidjax.planning import plan_meu
 
 pytestmark = pytest.mark.usefixtures("engine_is_auto")
@@ -127,3 +130,13 @@ def test_the_environment_says_what_auto_means(monkeypatch):
     monkeypatch.setenv("UIDJAX_ENGINE", "gpu")
     with pytest.raises(uidjax.ModelError, match="UIDJAX_ENGINE must be one of"):
         uidjax.solve(MEDIUM)
+
+
+def test_thousands_of_middling_steps_stay_in_numpy_and_their_tape_counts_as_memory():
+    build = Builder([2] * 17)
+    value, table = build.input("value", tuple(range(17))), build.input("table", (3,))
+    for _ in range(8_000):
+        value = build.step(MAX_SUM, [value, table])
+    plan, tables = build.plan(value), {"value": np.zeros(2**17), "table": np.zeros(2)}
+    chosen, forced = (Job(plan, tables, Options(engine=engine)) for engine in ("auto", "jax"))
+    assert (chosen.schedule.target.platform, forced.peak_bytes > 2**30 > 10 * chosen.peak_bytes) == ("numpy", True)

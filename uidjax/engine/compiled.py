@@ -32,7 +32,7 @@ def remember(plan: Plan, target: Target, dtype: str, make: Callable[[], Kept]) -
     key = _key(plan, target, dtype)
     with _lock:
         entry = _kept.pop(key, None)
-    entry = entry or _Entry(make(), len(plan.steps), _key(plan.origin or plan, target, dtype))
+    entry = entry or _Entry(make(), _weight(plan), _key(plan.origin or plan, target, dtype))
     with _lock:
         while len(_kept) >= MOST_KEPT or sum([each.steps for each in _kept.values()]) > MOST_KEPT_STEPS:
             _kept.popitem(last=False)
@@ -51,6 +51,11 @@ def has_run(plan: Plan, target: Target, dtype: str) -> bool:
 
 def has_any() -> bool:
     return bool(_kept)
+
+
+def _weight(plan: Plan) -> int:
+    """The plan's steps, of which one that makes many entries on a tape counts as several."""
+    return sum([1 + min(step.size, 2**20) // 2**13 for step in plan.steps])
 
 
 def _key(plan: Plan, target: Target, dtype: str) -> Hashable:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from uidjax.plan.cost import ASTRONOMICAL, peak_entries, runs_of, traffic, work_of
+from uidjax.plan.cost import ASTRONOMICAL, LEAST_SEGMENT, peak_entries, runs_of, traffic, work_of
 from uidjax.plan.rates import NUMPY, Rates
 from uidjax.plan.steps import INPUT, LOOP, Plan
 
@@ -17,6 +17,8 @@ LARGEST_TAPED = 2**19
 """With more work than this, a step repays a kernel of its own within some dozens of runs."""
 MOST_KERNELS = 512
 """They take about a quarter of a minute to compile. Any more steps go on a tape, whatever their size."""
+ENTRIES_PER_TAPE_WORD = 4
+"""While a tape is written, it takes about one number for this many entries that its steps make."""
 BLOCKS_PER_DEVICE = 4
 """With this many each, an uneven share leaves no device idle for long."""
 
@@ -53,7 +55,8 @@ class Prediction(NamedTuple):
     running: float
 
 
-def predict_seconds(plan: Plan, target: Target) -> Prediction:
+def predict_seconds(plan: Plan, target: Target, tiling: float = 1) -> Prediction:
+    """`tiling` is the factor by which tiles that the plan does not have yet will change its kernels' time."""
     rates, preparing, running = target.rates, 0.0, 0.0
     if target.platform == "numpy":
         if plan.partial_caches:
@@ -72,10 +75,10 @@ def predict_seconds(plan: Plan, target: Target) -> Prediction:
             running += runs * min(step.detail.blocks, ASTRONOMICAL // 10**100) * rates.call / target.lanes
         elif step.work * count > largest:
             preparing += rates.prepare * max(1, len(step.operands) - 1)
-            running += runs * (rates.call + traffic(step) * rates.entry) / (target.lanes if runs > 1 else 1)
+            running += runs * (rates.call + traffic(step) * rates.entry) * (1 / target.lanes if runs > 1 else tiling)
         else:
             preparing += rates.taped_step * len(step.operands)
-            running += runs * (rates.call + min(step.work, 10**100) * rates.taped_entry)
+            running += runs * (rates.call + min(step.work + step.size, 10**100) * rates.taped_entry)
     moved = min(10**100, sum([step.size for step in (*plan.outputs, *[s for s in plan.steps if s.op is INPUT])]))
     return Prediction(rates.start + rates.interpreter + preparing, running + moved * rates.transfer)
 
@@ -85,12 +88,16 @@ def rough_seconds(plan: Plan, target: Target) -> Prediction:
     if target.platform == "numpy":
         total = sum([traffic(step) for step in plan.steps if step.op is not INPUT])
         return Prediction(0, TILING_OVERHEAD * total * target.rates.entry / target.lanes)
-    preparing, running = predict_seconds(plan, target)
-    return Prediction(preparing, TILING_OVERHEAD * running / target.lanes)
+    return predict_seconds(plan, target, TILING_OVERHEAD / target.lanes)
 
 
 def peak_on(plan: Plan, target: Target) -> int:
-    return peak_entries(plan, target.workers, is_compiled=target.platform != "numpy")
+    if target.platform == "numpy":
+        return peak_entries(plan, target.workers)
+    largest = largest_taped(plan)
+    taped = sum([step.size for step, runs in runs_of(plan) if step.op is not LOOP and step.work * runs <= largest])
+    # A short tape is part of the plan, which comes on top of the limit.
+    return peak_entries(plan, target.workers, is_compiled=True) + max(0, taped // ENTRIES_PER_TAPE_WORD - LEAST_SEGMENT)
 
 
 def largest_taped(plan: Plan, batch: int = 1, most_kernels: int = MOST_KERNELS) -> int:

@@ -37,7 +37,7 @@ class Rates(NamedTuple):
     taped_step: float = 0
     """To write a step on a tape, for each of its operands."""
     taped_entry: float = 0
-    """For each entry of such a step's cluster."""
+    """For each entry of such a step's cluster, and of its result."""
     transfer: float = 0
     """To bring one entry from the host, or back."""
 
@@ -48,7 +48,7 @@ class Rates(NamedTuple):
 
 
 NUMPY = Rates(start=0, prepare=2e-5, call=2e-5, entry=2.2e-9)
-XLA_CPU = Rates(0.8, 0.035, 4e-6, 1.15e-9, interpreter=0.3, taped_step=3e-5, taped_entry=3e-9, transfer=4e-9)
+XLA_CPU = Rates(0.8, 0.035, 4e-6, 1.15e-9, interpreter=0.3, taped_step=3e-5, taped_entry=4e-9, transfer=4e-9)
 XLA_GPU = Rates(2.0, 0.1, 1e-4, 1e-11, interpreter=0.8, taped_step=3e-5, taped_entry=1e-10, transfer=4e-9)
 """An estimate for a data-centre GPU, not a measurement."""
 FASTEST = 1e12
