@@ -16,7 +16,6 @@ from benchmarks.measure import describe_machine, markdown_table, measure
 from benchmarks.models import folder_models
 from uidjax import machine
 from uidjax.options import Options
-from uidjax.plan.steps import INPUT, Constant
 from uidjax.planning import plan_meu
 from uidjax.units import format_bytes
 
@@ -34,8 +33,7 @@ def compile_for_card(path: str, script: str) -> dict[str, float]:
     with mock.patch.multiple(machine, jax_devices=lambda: machine.Devices(1, 1, 1), gpu_memory=lambda: FREE_BYTES):
         job = plan_meu(uidjax.load(path), Options(engine="jax"))[1]
         plan = job.schedule.plan
-    sources = [step for step in plan.steps if step.op is INPUT and not isinstance(step.detail.key, Constant)]
-    sizes = {step.detail.key: step.size for step in sources}
+    sizes = {step.detail.key: step.size for step in plan.given_steps}
     flat = FlatPlan.of(plan, [sizes], [tuple(sorted(output.scope)) for output in plan.outputs])
     started = time.perf_counter()
     compiled = jax.jit(flat).lower(jax.ShapeDtypeStruct(flat.argument_sizes, "float64", sharding=card)).compile()

@@ -22,6 +22,8 @@ Progress = Callable[[float], None]
 
 HOUR = 3600.0
 CONFIDENCE = 0.999
+DEFAULT_IBOUND = 10
+"""For mini-buckets: their tables then cost little more than the steps' overhead."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,10 +40,8 @@ class Variants:
 
         It means nothing where the evidence is impossible.
         """
-        model, policies = (
-            lower(self._diagram, self._options, evidence),
-            strategy.explicit_policies() if strategy else {},
-        )
+        model = lower(self._diagram, self._options, evidence)
+        policies = strategy.explicit_policies() if strategy else {}
         tables = {**model.source_tables, **self._changes, **policy_inputs(policies)}
         # Which nodes are in the evidence shapes the plan, and their states do not.
         key = (frozenset(model.evidence), bool(strategy), *[(choice, own.context) for choice, own in policies.items()])
@@ -51,9 +49,9 @@ class Variants:
             if strategy:
                 job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self._options)
             else:
-                job = search_plan(lambda e: (None, Elimination(model.network, e).plan()), model.tables, self._options)[
-                    1
-                ]
+                _, job = search_plan(
+                    lambda effort: (None, Elimination(model.network, effort).plan()), model.tables, self._options
+                )
             self._functions[key] = job.plan, self._batch(model, job.plan, tables)
         plan, function = self._functions[key]
         check_finite(values := function(tables), self._options)

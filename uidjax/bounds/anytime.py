@@ -13,15 +13,13 @@ from uidjax.bounds.schedule.rounds import Rounds
 from uidjax.errors import ModelError
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
-from uidjax.options import CONFIDENCE, Engine, Memory, Options, check_choice
+from uidjax.options import CONFIDENCE, DEFAULT_IBOUND, Engine, Memory, Options, check_choice
 from uidjax.strategy import Strategy
 
 BoundMethod = Literal["auto", "mcdag"]
 
 DEFAULT_SECONDS = 30.0
 """About as long as someone waits at a prompt."""
-DEFAULT_IBOUND = 10
-"""For mini-buckets: their tables then cost little more than the steps' overhead."""
 RESUME_SECONDS = 3.0
 """For a new strategy after a departure from the order. It is the least in which a round can simulate."""
 UPDATE_SECONDS = 0.05

@@ -11,7 +11,7 @@ from uidjax.gradient_memory import fit_with_gradient
 from uidjax.jobs import Job
 from uidjax.model.network import Tables
 from uidjax.options import Options
-from uidjax.plan.steps import INPUT, Constant, Plan
+from uidjax.plan.steps import Plan
 
 STEP_ERROR = 4 * float(np.finfo(float).eps)
 """What one step is allowed to lose, as a share of the largest number in play. Its own rounding is an eighth of that."""
@@ -48,9 +48,9 @@ class UpperBound:
         from uidjax.engine.xla.primitive import FlatPlan
         from uidjax.engine.xla.segments import wait_for
 
-        sizes = {step.detail.key: step.size for step in self.plan.steps if step.op is INPUT}
+        sizes = {step.detail.key: step.size for step in self.plan.given_steps}
         free = {key: size for key, size in sizes.items() if key in self.rates}
-        fixed = {key: size for key, size in sizes.items() if key not in free and not isinstance(key, Constant)}
+        fixed = {key: size for key, size in sizes.items() if key not in free}
         if not free:
             return
         # Conditioning would fit a larger gradient, but make its rounds too slow to be of use.

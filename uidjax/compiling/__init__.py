@@ -14,7 +14,7 @@ from uidjax.jobs import search_plan
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables
-from uidjax.options import HOUR, DType, Memory, Options
+from uidjax.options import DEFAULT_IBOUND, HOUR, DType, Memory, Options
 from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.smoothing import TEMPERATURE, Smoothing
@@ -97,20 +97,22 @@ def compile(
         elimination, job = search_plan(lambda e: (made := algebra(network, e), made.plan()), model.tables, options)
         return elimination, job.plan
 
-    zeros = None if fix_zeros is False else FixedZeros(model)
-    fused = eliminate(zeros.network) if zeros and zeros.masks else None
-    if not (zeros and fused and (fix_zeros or zeros.are_needed(fused[1]))):
-        with contextlib.suppress(TooLargeError) if fused else contextlib.nullcontext():
-            elimination, plan = eliminate(network)
-            return Compiled(Evaluator(model, options, constants, traced), plan, policies, elimination)
-    assert fused is not None
-    return Compiled(Evaluator(model, options, constants, traced, zeros), fused[1], policies, fused[0])
+    def optimising(elimination: Elimination, plan: Plan, zeros: FixedZeros | None = None) -> Compiled:
+        return Compiled(Evaluator(model, options, constants, traced, zeros), plan, policies, elimination)
+
+    if fix_zeros is False or not (zeros := FixedZeros(model)).masks:
+        return optimising(*eliminate(network))
+    elimination, plan = eliminate(zeros.network)
+    if not fix_zeros and not zeros.are_needed(plan):
+        with contextlib.suppress(TooLargeError):
+            return optimising(*eliminate(network))
+    return optimising(elimination, plan, zeros)
 
 
 def compile_mcdag(
     diagram: Diagram,
     *,
-    ibound: int = 10,
+    ibound: int = DEFAULT_IBOUND,
     matching: bool = True,
     evidence: Evidence = None,
     memory: Memory = None,

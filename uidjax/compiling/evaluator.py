@@ -18,7 +18,7 @@ from uidjax.lowering.zero_rows import Reach
 from uidjax.model import Diagram
 from uidjax.model.network import Tables
 from uidjax.options import Options
-from uidjax.plan.steps import Builder, Constant, Plan
+from uidjax.plan.steps import Builder, Plan
 
 AnyTables = Mapping[str, Any] | Diagram | None
 
@@ -90,7 +90,7 @@ class Evaluator:
         """Only the `free` arrays have derivatives. The `rest` of the inputs come from NumPy."""
         packs = pack(free, self.dtype), pack(fixed, self.dtype)
         sizes, vectors = [sizes for sizes, _ in packs], [vector for _, vector in packs]
-        wanted = dict.fromkeys(key for key, _ in plan.inputs if not isinstance(key, Constant))
+        wanted = dict.fromkeys(step.detail.key for step in plan.given_steps)
         known = {key: np.ravel(rest[key]) for key in wanted if key not in sizes[0] and key not in sizes[1]}
         if (key := (plan, *map(tuple, sizes))) not in self._flat:
             self._flat[key] = FlatPlan.of(plan, [*sizes, {key: table.size for key, table in known.items()}], axes)

@@ -117,7 +117,7 @@ def _back_through_loop(
 
 
 def _slices(body: Plan) -> list[tuple[int, tuple[int, ...]]]:
-    return [step.detail.key for step in body.steps if step.op is INPUT and not isinstance(step.detail.key, Constant)]
+    return [step.detail.key for step in body.given_steps]
 
 
 def _slope(build: Builder, step: Step, position: int) -> list[Step]:

@@ -98,6 +98,11 @@ class Plan:
     def inputs(self) -> list[Input]:
         return [step.detail for step in self.steps if step.op is INPUT]
 
+    @property
+    def given_steps(self) -> list[Step]:
+        """The inputs whose tables the caller supplies."""
+        return [step for step in self.steps if step.op is INPUT and not isinstance(step.detail.key, Constant)]
+
     @cached_property
     def last_readers(self) -> dict[Step, Step]:
         """For each table that is not an output, the step after which it is freed."""

@@ -10,6 +10,7 @@ import numpy as np
 from uidjax.collector import collector_paused
 from uidjax.engine.host.blas import single_threaded_blas
 from uidjax.engine.host.program import HostInstruction, HostLoop, HostProgram, HostTranslator
+from uidjax.engine.indices import equal_shares
 from uidjax.engine.operations import BINARY, IDENTITY, Array
 from uidjax.engine.progress import OnLookups, lookup_counter
 from uidjax.options import Progress
@@ -90,9 +91,7 @@ class _Run:
         if threads == 1:
             run_share(range(count))
         else:
-            self._in_threads(
-                run_share, [range(i * count // threads, (i + 1) * count // threads) for i in range(threads)]
-            )
+            self._in_threads(run_share, equal_shares(count, threads))
         return total.ravel()
 
     def _in_threads(self, function: Callable[[range], None], shares: list[range]) -> None:

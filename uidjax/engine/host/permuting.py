@@ -5,6 +5,8 @@ import math
 
 import numpy as np
 
+from uidjax.engine.indices import offsets_of
+
 LONG_RUN = 16
 SMALLEST_GATHERED = 2**14
 LARGEST_CHUNK = 2**13
@@ -32,14 +34,7 @@ def _gather_plan(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[list
     split = next(axis for axis in range(len(shape)) if math.prod(shape[axis:]) <= LARGEST_CHUNK)
     if split and math.prod(shape[split:]) * 8 < LARGEST_CHUNK:
         split -= 1
-    starts = _offsets(shape[:split], strides[:split])
+    starts = offsets_of(zip(shape[:split], strides[:split]))
     # Chunks that share cache lines of the source go one after the other.
     rows = starts.argsort()
-    return starts[rows].tolist(), rows.tolist(), _offsets(shape[split:], strides[split:])
-
-
-def _offsets(shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
-    offsets = np.zeros(1, np.intp)
-    for length, stride in zip(reversed(shape), reversed(strides)):
-        offsets = (np.arange(0, length * stride, stride)[:, None] + offsets).ravel()
-    return offsets
+    return starts[rows].tolist(), rows.tolist(), offsets_of(zip(shape[split:], strides[split:]))

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from uidjax.engine.indices import equal_shares
 from uidjax.engine.operations import BINARY
 from uidjax.engine.xla import hosts
 from uidjax.engine.xla.segments import LoopSegment, Pacer
@@ -40,7 +41,7 @@ def share_blocks(target: Target, loop: LoopSegment, operands: list[View], pacer:
         with jax.enable_x64(True):
             copies = {id(array): array for array, _ in operands}
             copies = jax.device_put(copies, device)
-            indices, paced = range(rank * count // len(every), (rank + 1) * count // len(every)), Pacer(report)
+            indices, paced = equal_shares(count, len(every))[rank], Pacer(report)
             totals = loop.totals_over(indices, [(copies[id(array)], start) for array, start in operands], paced)
             paced.wait()
             return totals

@@ -22,7 +22,7 @@ from uidjax.options import Progress
 from uidjax.plan.cost import segment_entries
 from uidjax.plan.pairing import in_pairs
 from uidjax.plan.placement import Target, largest_taped
-from uidjax.plan.steps import INPUT, Constant, Plan
+from uidjax.plan.steps import Plan
 
 LEAST_ARENA = 2**14
 
@@ -42,7 +42,7 @@ def on_device() -> Iterator[None]:
 def executable(
     plan: Plan, target: Target, dtype: str, progress: Progress | None
 ) -> Callable[[Mapping[Hashable, Array]], list[np.ndarray]]:
-    sources = [step for step in plan.steps if step.op is INPUT and not isinstance(step.detail.key, Constant)]
+    sources = plan.given_steps
     starts = [0, *itertools.accumulate(step.size for step in (*sources, *plan.outputs))]
     writes = [Slot(start, tuple(sorted(output.scope))) for start, output in zip(starts[len(sources) :], plan.outputs)]
 

@@ -23,7 +23,7 @@ from uidjax.plan import rates
 from uidjax.plan.adjoint import UNIT, pullback
 from uidjax.plan.pairing import in_pairs
 from uidjax.plan.placement import MOST_KERNELS, largest_taped
-from uidjax.plan.steps import Constant, Input, Plan
+from uidjax.plan.steps import Input, Plan
 
 REUSE = 4
 """A function is called more often than a model is solved, so kernels repay their compiling this much sooner."""
@@ -98,7 +98,7 @@ class FlatPlan:
         """A batch multiplies each step's work, and shares each pass's overhead."""
         if batch not in self._made:
             plan, starts = in_pairs(self.plan), _starts([*self.argument_sizes, *self.result_sizes])
-            sources = [source for source in plan.inputs if not isinstance(source.key, Constant)]
+            sources = [step.detail for step in plan.given_steps]
             reads = {source: starts[self.reads[source.key][0]] + self.reads[source.key][1] for source in sources}
             count = len(self.argument_sizes)
             writes = [Slot(starts[count + result] + start, axes) for result, (start, axes) in self.writes]

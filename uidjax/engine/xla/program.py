@@ -90,9 +90,8 @@ class Translator:
         """A program that finds its inputs, and leaves its outputs, among `reserved` entries after the constants."""
         draft = _Draft(self, plan, 1)
         base = len(draft.constants)
-        for step in plan.steps:
-            if step.op is INPUT and step not in draft.homes:
-                draft.settle(step, Slot(base + reads[step.detail], step.detail.axes))
+        for step in plan.given_steps:
+            draft.settle(step, Slot(base + reads[step.detail], step.detail.axes))
         copies = [Step(-1, MAX_OF_BRANCHES, (out,), out.scope, out.scope, out.size, out.size) for out in plan.outputs]
         for copy, (start, axes) in zip(copies, writes):
             draft.settle(copy, Slot(base + start, axes))
@@ -200,12 +199,11 @@ class _Draft:
     def _blocks(self, step: Step) -> Blocks:
         loop, sizes, slices, totals = step.detail, self.sizes, dict[Step, tuple[Step, Strides]](), []
         draft = _Draft(self.translator, loop.body, self.runs * loop.blocks)
-        for source in loop.body.steps:
-            if source.op is INPUT and source not in draft.homes:
-                position, fixed = source.detail.key
-                strides = self._strides_of(step.operands[position])
-                draft.strides[source] = {variable: strides[variable] for variable in source.scope}
-                slices[source] = step.operands[position], {variable: strides[variable] for variable in fixed}
+        for source in loop.body.given_steps:
+            position, fixed = source.detail.key
+            strides = self._strides_of(step.operands[position])
+            draft.strides[source] = {variable: strides[variable] for variable in source.scope}
+            slices[source] = step.operands[position], {variable: strides[variable] for variable in fixed}
         body = draft.finish(loop.body.steps, len(draft.constants), KERNELS_PER_TAPE)
         for position, (output, scope) in enumerate(zip(loop.body.outputs, (step.scope, *loop.further))):
             inner = slowest_first(own := body.strides_of(output), own)

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from uidjax.engine.indices import equal_shares
 from uidjax.engine.xla import tracing
 from uidjax.engine.xla.kernels import Kernel
 from uidjax.engine.xla.program import Blocks, Instruction, Program
@@ -119,7 +120,7 @@ class TapeSegment:
     def run(self, frame: Frame, pacer: Pacer) -> None:
         if (device := frame.arena.device) not in self._on_device:
             self._on_device[device] = jax.device_put(self._tape.code, device)
-        for tiles, count in zip(_shares(self._tiles, self._parts), _shares(self._lookups, self._parts)):
+        for tiles, count in zip(equal_shares(self._tiles, self._parts), equal_shares(self._lookups, self._parts)):
             frame.arena = _run_tape(self._tape.ops, frame.arena, self._on_device[device], tiles.start, tiles.stop)
             pacer.sent(_token(frame.arena), len(count))
 
@@ -217,10 +218,6 @@ def _work(instruction: Instruction) -> Work:
 def _with_known_starts(steps: Sequence[Step], views: Sequence[View]) -> dict[Step, View]:
     """A table that is no slice starts at 0, and XLA can then read it where it lies."""
     return {step: (array, 0 if step.size == array.size else start) for step, (array, start) in zip(steps, views)}
-
-
-def _shares(count: int, parts: int) -> list[range]:
-    return [range(part * count // parts, (part + 1) * count // parts) for part in range(parts)]
 
 
 @jax.jit

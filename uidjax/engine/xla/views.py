@@ -14,6 +14,8 @@ import jax
 import numpy as np
 from jax import lax
 
+from uidjax.engine.indices import offsets_of
+
 Strides = Mapping[int, int]
 """For each of a table's variables, the distance between its states."""
 Runs = tuple[tuple[int, int], ...]
@@ -48,17 +50,7 @@ def runs_over(variables: Iterable[int], strides: Strides, sizes: Sequence[int]) 
     return tuple(runs)
 
 
-@functools.lru_cache(maxsize=2**12)
-def offsets(runs: Runs) -> np.ndarray:
-    """The position of each entry of a walk.
-
-    >>> offsets(((3, 1), (2, 3))).tolist()
-    [0, 3, 1, 4, 2, 5]
-    """
-    positions = np.zeros(1, np.int64)
-    for length, stride in runs:
-        positions = (positions[:, None] + stride * np.arange(length)).ravel()
-    return positions
+offsets = functools.lru_cache(maxsize=2**12)(offsets_of)
 
 
 def index_type(entries: int) -> Any:
