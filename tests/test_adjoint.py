@@ -3,11 +3,16 @@ import numpy as np
 import pytest
 
 from tests.helpers import evaluate
+from uidjax import examples
 from uidjax.engine.xla.primitive import FlatPlan
 from uidjax.jobs import Gradient
 from uidjax.options import Options
+from uidjax.plan import recomputing
+from uidjax.plan.adjoint import gradient_plan
 from uidjax.plan.conditioning import Conditioning
+from uidjax.plan.cost import peak_entries
 from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Op
+from uidjax.planning import plan_meu
 
 SIZES = [2, 3, 4]
 COMBINING = ["add", "multiply", "subtract", "divide", "maximum", "logaddexp", "exp_difference", "log_plus"]
@@ -59,3 +64,14 @@ def test_jax_differentiates_a_plan_with_loops_as_it_does_the_same_formula(elimin
         point = np.random.default_rng(0).uniform(0.1, 0.5, 18)
         for ours, expected in zip(derivatives(lambda vector: flat(vector)[0])(point), derivatives(formula)(point)):
             np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=1e-12)
+
+
+def test_checkpoints_save_memory_and_change_no_number(monkeypatch):
+    monkeypatch.setattr(recomputing, "NEGLIGIBLE_ENTRIES", 0)
+    monkeypatch.setattr(recomputing, "SMALLEST_RECOMPUTED", 0)
+    job = plan_meu(examples.tests_and_treatments(5, 2), Options())[1]
+    whole = gradient_plan(job.plan, job.tables)[0]
+    lean = recomputing.with_checkpoints(whole)
+    assert peak_entries(lean) < 0.7 * peak_entries(whole)
+    for ours, expected in zip(*[evaluate(plan, job.tables, "numpy") for plan in (lean, whole)], strict=True):
+        np.testing.assert_array_equal(ours, expected)

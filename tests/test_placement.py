@@ -19,6 +19,7 @@ from uidjax.jobs import Job
 from uidjax.options import Options
 from uidjax.plan.steps import MAX_SUM, Builder
 from uidjax.planning import plan_meu
+from uidjax.strategy import simulator
 
 pytestmark = pytest.mark.usefixtures("engine_is_auto")
 
@@ -89,6 +90,20 @@ def test_a_run_that_fills_the_gpu_is_done_again_on_the_cpu(gpu, monkeypatch):
     monkeypatch.setattr(executor, "executable", executable)
     assert uidjax.solve(examples.used_car(), engine="jax").meu == pytest.approx(214.76)
     assert platforms == ["gpu", "cpu"]
+
+
+def test_a_simulation_that_fills_the_gpu_goes_on_on_the_cpu(monkeypatch):
+    usual, expected = simulator._play, uidjax.analysis.risk_profile(examples.used_car(), samples=100)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(simulator, "GPU_LANES", simulator.LANES)
+    monkeypatch.setattr(simulator, "_play", lambda code, *rest: usual(code, *rest) if code.reads.committed else fail())
+    assert uidjax.analysis.risk_profile(examples.used_car(), samples=100) == expected
+
+
+def test_a_compiled_function_is_held_to_what_the_gpu_has_free(gpu):
+    gpu.free = 2**8
+    with pytest.raises(uidjax.TooLargeError, match="256B"):
+        uidjax.compile(examples.used_car(), memory="1GB", dtype="float32")
 
 
 def test_xla_running_out_of_memory_is_exit_status_3(monkeypatch):

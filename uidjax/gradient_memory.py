@@ -19,7 +19,8 @@ TABLE_COPIES = 6
 def fit_with_gradient(plan: Plan, tables: Tables, options: Options, *, may_condition: bool = True) -> Plan:
     """The plan in tiles, or a conditioned form of it, whose value and gradient together keep to the limit."""
     target = xla_targets()[0]._replace(workers=1, devices=1)
-    limit = options.memory_limit(machine.gpu_memory if target.platform == "gpu" else machine.host_memory)
+    # Each host compiles by itself, so they need not agree on what is free.
+    limit = options.gpu_limit(machine.gpu_memory) if target.platform == "gpu" else options.memory_limit()
     room = limit // options.itemsize - TABLE_COPIES * sum(table.size for table in tables.values())
     if (seconds := rough_seconds(plan, target).running) > options.time_limit:
         raise _too_slow(seconds, limit)

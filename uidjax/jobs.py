@@ -147,9 +147,8 @@ class Job:
         return f"An exact answer would take about {format_seconds(seconds)}{memory}.{advice}"
 
     def _limit(self, target: Target) -> int:
-        limit = self.options.memory_limit(free_memory_of(target))
-        # A host that is asked for too much can swap, but a GPU cannot.
-        return min(limit, self.options.reading(free_memory_of(target))) if target.platform == "gpu" else limit
+        free = free_memory_of(target)
+        return self.options.gpu_limit(free) if target.platform == "gpu" else self.options.memory_limit(free)
 
     def _peak_bytes(self, schedule: Schedule) -> int:
         return self.table_bytes + schedule.peak * self.options.itemsize

@@ -89,6 +89,10 @@ class Options:
         """The limit in bytes: the user's, or else what is `free`."""
         return self.reading(free) if self.memory is None else int(self.memory)
 
+    def gpu_limit(self, free: Callable[[], int]) -> int:
+        """A host that is asked for too much can swap, but a GPU cannot."""
+        return min(self.memory_limit(free), self.reading(free))
+
     def reading(self, free: Callable[[], int]) -> int:
         # Free memory varies, and a plan that was fitted to one reading must not be refused by the next.
         if free not in self._readings:

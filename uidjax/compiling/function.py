@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from uidjax.compiling.choices import ChoicePlan, label_of, plan_choices
 from uidjax.compiling.evaluator import AnyTables, Evaluator
-from uidjax.compiling.numbers import Given, check_arrays, check_precision
+from uidjax.compiling.numbers import Given, check_arrays, check_precision, normalised
 from uidjax.errors import ModelError
 from uidjax.lowering.policies import policy_key
 from uidjax.plan.elimination import Elimination
@@ -102,9 +102,7 @@ class Compiled:
                 others.append(Given(choice or policy_key(label), array, shapes[label][-1]))
                 continue
             # Each branch of a fork has a table of its own.
-            rows = array.reshape(shapes[label])
-            rows = jnp.where(rows.any(axis=-1, keepdims=True), rows, 1)
-            own = policy_inputs({choice: self._strategy[choice]}, {choice: rows / rows.sum(axis=-1, keepdims=True)})
+            own = policy_inputs({choice: self._strategy[choice]}, {choice: normalised(array.reshape(shapes[label]))})
             others += [Given(key, jnp.asarray(table), 0) for key, table in own.items()]
         if temperature is not None:
             others.append(Given(TEMPERATURE, jnp.asarray(temperature, self.dtype), 0))

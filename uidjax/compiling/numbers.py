@@ -61,13 +61,15 @@ def pack(given: Sequence[Given], dtype: str) -> tuple[dict[Hashable, int], jax.A
     ordered, parts = sorted(given, key=lambda each: (each.row_length, each.array.shape)), [jnp.zeros(0, dtype)]
     for length, group in itertools.groupby(ordered, lambda each: each.row_length):
         flat = join([each.array for each in group])
-        if length:
-            rows = flat.reshape(-1, length)
-            sums = rows.sum(axis=1, keepdims=True)
-            flat = jnp.where(sums == 0, 1 / length, rows / jnp.where(sums == 0, 1, sums)).ravel()
-        parts.append(flat)
+        parts.append(normalised(flat.reshape(-1, length)).ravel() if length else flat)
     sizes = [{each.key: each.array.size} if each.parts is None else each.parts for each in ordered]
     return {key: size for own in sizes for key, size in own.items()}, jnp.concatenate(parts)
+
+
+def normalised(rows: jax.Array) -> jax.Array:
+    """Rows that sum to 1. A row of zeros becomes even."""
+    sums = rows.sum(axis=-1, keepdims=True)
+    return jnp.where(sums == 0, 1 / rows.shape[-1], rows / jnp.where(sums == 0, 1, sums))
 
 
 def join(arrays: Sequence[jax.Array]) -> jax.Array:

@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Container, Hashable, Mapping
 
 from uidjax.collector import collector_paused
+from uidjax.plan.rates import TINY_WORK
 from uidjax.plan.steps import (
     INPUT,
     LOOP,
@@ -50,14 +51,20 @@ def pullback(
 
     values = plan.rewrite(copy, build).outputs
     arriving, at_loops, found = dict[Step, list[Step]](), dict[Step, dict[int, Step]](), {}
+
+    def arrive(step: Step, part: Step) -> None:
+        parts = arriving.setdefault(step, [])
+        # Large parts are added at once, to free them. Small ones wait, since a long chain of sums is slow on a tape.
+        parts.append(build.pair("add", parts.pop(), part) if parts and part.size > TINY_WORK else part)
+
     for position, cotangent in cotangents.items():
-        arriving.setdefault(values[position], []).append(build.input(*cotangent))
+        arrive(values[position], build.input(*cotangent))
     for step in reversed(varying):
         gradient = build.step(MAX_SUM, arriving.pop(step)) if step in arriving else None
         if step.op is LOOP:
             own = at_loops.pop(step, {}) | ({0: gradient} if gradient else {})
             for operand, part in _back_through_loop(build, step, own, varying):
-                arriving.setdefault(operand, []).append(part)
+                arrive(operand, part)
         elif gradient is None:
             continue
         elif step.op is INPUT:
@@ -70,8 +77,7 @@ def pullback(
                     factors = [gradient, *_slope(build, step, position)]
                     missing = step.cluster - cluster_of(factors)
                     factors += [build.vector(variable, [1.0] * build.sizes[variable]) for variable in missing]
-                    part = build.step(SUM_PRODUCT, factors, step.cluster - operand.scope)
-                    arriving.setdefault(operand, []).append(part)
+                    arrive(operand, build.step(SUM_PRODUCT, factors, step.cluster - operand.scope))
     return build.plan(*(values if with_values else ()), *found.values()), list(found)
 
 

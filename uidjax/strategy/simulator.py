@@ -6,7 +6,7 @@ simulation.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ import numpy as np
 from jax import lax
 
 from uidjax.engine.xla.executor import on_device
+from uidjax.errors import OutOfMemoryError
 from uidjax.strategy.rollout import AXES_PER_READ, Code, Rollout, Stage
 
 LANES = 2**13
@@ -59,11 +60,8 @@ class Simulator:
         lanes = min(lanes, entries // (2 * rollout.most_draws + rollout.slot_count + 4 * rollout.most_options))
         self.histories = max(1, lanes // particles)
         """How many go into one call."""
-        # Particles take evenly spaced points of the unit interval, in another order for each variable.
-        spacing = _hypercube(rollout.most_draws, particles)
-        with on_device():
-            self._constants = jax.device_put((rollout.code, spacing))
-            self._unspread = jax.device_put(np.zeros((rollout.most_draws, self.histories)))
+        self._device: jax.Device | None = None
+        self._constants: Any = None
         self.play(rollout.stages[0], self.start(1), Luck(np.uint64(0), np.zeros(1, int)))
 
     def start(self, histories: int) -> np.ndarray:
@@ -85,17 +83,33 @@ class Simulator:
         given, rollout = states.shape[1], self.rollout
         if given < self.histories:
             states = np.concatenate([states, self.start(self.histories - given)], axis=1)
-        runs, strata = np.resize(luck.scenarios, self.histories), self._unspread
+        runs, strata = np.resize(luck.scenarios, self.histories), None
         if luck.width > 1:
             runs, ranks = np.divmod(runs, luck.width)
             strata = _hypercube(rollout.most_draws, luck.width).take(ranks, axis=1)
-        with on_device():
-            arguments = np.array(stage.bounds, np.int32), states, luck.seed, runs.astype(np.uint64), strata
-            states, *others = map(np.asarray, _play(*self._constants, *arguments, rollout.most_options))
+        arguments = np.array(stage.bounds, np.int32), states, luck.seed, runs.astype(np.uint64)
+        try:
+            states, *others = self._run(arguments, strata)
+        except OutOfMemoryError:
+            if self._device or jax.default_backend() == "cpu":
+                raise
+            self._device, self._constants = jax.local_devices(backend="cpu")[0], None
+            states, *others = self._run(arguments, strata)
         weights, payoffs, by_option, spare = others
         return Played(
             states[:, :given], weights[:given], payoffs[:given], by_option[: stage.options, :given].T, spare[:given]
         )
+
+    def _run(self, arguments: tuple[Any, ...], strata: np.ndarray | None) -> list[np.ndarray]:
+        rollout = self.rollout
+        with on_device():
+            if self._constants is None:
+                # Particles take evenly spaced points of the unit interval, in another order for each variable.
+                spacing, zeros = _hypercube(rollout.most_draws, self.particles), (rollout.most_draws, self.histories)
+                self._constants = jax.device_put((rollout.code, spacing, np.zeros(zeros)), self._device)
+            code, spacing, unspread = self._constants
+            strata = unspread if strata is None else strata
+            return list(map(np.asarray, _play(code, spacing, *arguments, strata, rollout.most_options)))
 
 
 @functools.lru_cache(maxsize=64)

@@ -23,6 +23,7 @@ from uidjax.plan import rates
 from uidjax.plan.adjoint import UNIT, pullback
 from uidjax.plan.pairing import in_pairs
 from uidjax.plan.placement import MOST_KERNELS, largest_taped
+from uidjax.plan.recomputing import with_checkpoints
 from uidjax.plan.steps import Input, Plan
 
 REUSE = 4
@@ -97,7 +98,7 @@ class FlatPlan:
     def program(self, batch: int) -> Program:
         """A batch multiplies each step's work, and shares each pass's overhead."""
         if batch not in self._made:
-            plan, starts = in_pairs(self.plan), _starts([*self.argument_sizes, *self.result_sizes])
+            plan, starts = with_checkpoints(in_pairs(self.plan)), _starts([*self.argument_sizes, *self.result_sizes])
             sources = [step.detail for step in plan.given_steps]
             reads = {source: starts[self.reads[source.key][0]] + self.reads[source.key][1] for source in sources}
             count = len(self.argument_sizes)

@@ -52,8 +52,16 @@ class Blocks(NamedTuple):
 Instruction = Kernel | Tape | Store | Blocks
 
 
+class _Placed:
+    homes: dict[Step, Home]
+    strides: dict[Step, Strides]
+
+    def strides_of(self, step: Step) -> Strides:
+        return self.strides[step] if step in self.strides else self.homes[step].strides
+
+
 @dataclass(frozen=True, eq=False)
-class Program:
+class Program(_Placed):
     plan: Plan
     instructions: list[Instruction]
     homes: dict[Step, Home]
@@ -65,9 +73,6 @@ class Program:
     arena_size: int
     compared: set[Step]
     """The tables whose entries are tested for equality, and so must be computed only once."""
-
-    def strides_of(self, step: Step) -> Strides:
-        return self.strides[step] if step in self.strides else self.homes[step].strides
 
 
 class Slot(NamedTuple):
@@ -98,11 +103,10 @@ class Translator:
         return draft.finish([*plan.steps, *copies], base + reserved, shortest_tape)
 
 
-class _Draft:
+class _Draft(_Placed):
     def __init__(self, translator: Translator, plan: Plan, runs: float) -> None:
         self.translator, self.plan, self.runs, self.sizes = translator, plan, runs, plan.sizes
-        self.homes: dict[Step, Home] = {}
-        self.strides: dict[Step, Strides] = {}
+        self.homes, self.strides = {}, {}
         constants = [1.0]
         for step in plan.steps:
             if step.op is INPUT and isinstance(step.detail.key, Constant):
@@ -166,9 +170,6 @@ class _Draft:
                 groups.setdefault((level, tile_key(step)), []).append(step)
         return [groups[key] for key in sorted(groups)]
 
-    def _strides_of(self, step: Step) -> Strides:
-        return self.strides[step] if step in self.strides else self.homes[step].strides
-
     def _tape_layout(self, step: Step) -> list[int]:
         """The order of the larger operand, in which its entries are then read."""
         first, last = step.operands[0], step.operands[-1]
@@ -188,7 +189,7 @@ class _Draft:
             return []
         if step.op is LOOP:
             return [self._blocks(step)]
-        strides = [self._strides_of(operand) for operand in step.operands]
+        strides = [self.strides_of(operand) for operand in step.operands]
         if home := self.homes.get(step):
             walk = runs_over(slowest_first(home.strides, home.strides), strides[0], self.sizes)
             return [Store(step.operands[0], walk, home.start)]
@@ -201,7 +202,7 @@ class _Draft:
         draft = _Draft(self.translator, loop.body, self.runs * loop.blocks)
         for source in loop.body.given_steps:
             position, fixed = source.detail.key
-            strides = self._strides_of(step.operands[position])
+            strides = self.strides_of(step.operands[position])
             draft.strides[source] = {variable: strides[variable] for variable in source.scope}
             slices[source] = step.operands[position], {variable: strides[variable] for variable in fixed}
         body = draft.finish(loop.body.steps, len(draft.constants), KERNELS_PER_TAPE)
