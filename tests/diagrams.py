@@ -1,10 +1,12 @@
 """Seeded random diagrams, small enough for the reference solver and awkward on purpose."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 
 from uidjax.model import Diagram, Node
+from uidjax.model.shorthands import budget
 
 
 def random_diagram(seed, *, chance=2, observable=4, decisions=3, utilities=3, ordered=False):
@@ -31,6 +33,94 @@ def random_diagram(seed, *, chance=2, observable=4, decisions=3, utilities=3, or
     nodes = _with_numbers(rng, parents)
     rng.shuffle(nodes)
     return Diagram(nodes)
+
+
+def asymmetric_diagram(seed, **sizes):
+    """A random diagram in which some hidden nodes can be revealed, and some combinations are forbidden."""
+    rng, diagram = random.Random(seed), random_diagram(seed, **{"chance": 3, "observable": 2, **sizes})
+    # Joining the parts of a diagram could leave it open who knows what.
+    nodes = [replace(n, parents=[p for p in n.parents if p[0] != "C"]) if n.kind == "decision" else n for n in diagram]
+    nodes = nodes if rng.random() < 0.6 or not sizes.get("ordered") else list(diagram)
+    known = [
+        node for node in nodes if node.name[0] in "DO" or any(node.name in d.parents for d in nodes if d.name[0] == "D")
+    ]
+    for position, node in enumerate(nodes):
+        if node.kind == "chance" and rng.random() < 0.75:
+            revealers = rng.sample([each for each in known if each.name != node.name], rng.choice([1, 1, 2]))
+            nodes[position] = replace(node, revealed_by={each.name: rng.choice(each.states) for each in revealers})
+            known.append(node)
+    return Diagram(_with_rules(rng, nodes, rng.choice([0, 1, 1, 2])))
+
+
+def optional_actions(seed, count=3):
+    """Actions in both spellings, some of them ordered or tied by a result, perhaps between other decisions."""
+    rng, numbers = random.Random(seed), np.random.default_rng(seed)
+
+    def rows(*shape):
+        return numbers.dirichlet(np.full(shape[-1], 0.7), shape[:-1])
+
+    nodes, before = [Node("Cause", "chance", ["a", "b"], (), rows(2))], []
+    if rng.random() < 0.3:
+        nodes.append(Node("Hint", "observable", ["a", "b"], ["Cause"], rows(2, 2)))
+    if rng.random() < 0.3:
+        nodes.append(Node("First", "decision", ["a", "b"]))
+        nodes.append(Node("Stake", "utility", (), ["Cause", "First"], numbers.normal(0, 3, (2, 2))))
+        before = ["First"]
+    for number in range(count):
+        action, result, kind = (
+            f"Act{number}",
+            f"Result{number}",
+            rng.choice(["revealed"] * 3 + ["not done"] * 3 + ["duty"]),
+        )
+        options = rng.choice([["yes", "no"], ["yes", "no"], ["no", "yes"], ["yes", "more", "no"]])
+        acts, cause = np.array([option != "no" for option in options]), ["Cause"] * (rng.random() < 0.85)
+        after = [f"Act{number - 1}"] * (number > 0 and rng.random() < 0.15)
+        nodes.append(Node(action, "decision", options, [*before, *after], acts * numbers.uniform(0, 1, len(options))))
+        table = rows(*[2] * len(cause), len(options), 2)
+        if kind == "revealed":
+            nodes.append(
+                Node(result, "chance", ["a", "b"], cause, table[..., 0, :], {action: [o for o in options if o != "no"]})
+            )
+        elif kind == "not done":
+            table = np.where(acts[:, None], np.concatenate([table, 0 * table[..., :1]], axis=-1), [0, 0, 1])
+            nodes.append(Node(result, "observable", ["a", "b", "not done"], [*cause, action], table))
+        else:
+            nodes.append(Node(result, "observable", ["a", "b"], [*cause, action], table))
+        if rng.random() < 0.5:
+            income = numbers.normal(0, 3, (len(nodes[-1].states), 1)) * acts
+            nodes.append(Node(f"Income{number}", "utility", (), [result, action], income))
+    actions = [node for node in nodes if node.name.startswith("Act")]
+    if rng.random() < 0.3:
+        joint = rng.sample(actions, rng.choice([2, count]))
+        nodes.append(
+            Node(
+                "Joint",
+                "observable",
+                ["a", "b"],
+                ["Cause", *[n.name for n in joint]],
+                rows(2, *[len(n.states) for n in joint], 2),
+            )
+        )
+    nodes.append(Node("Last", "decision", ["a", "b"], [node.name for node in actions] * (rng.random() < 0.3)))
+    nodes.append(
+        Node("Guess", "utility", (), ["Cause", "Last"], np.array([[10, 0], [0, 10]]) + numbers.normal(0, 1, (2, 2)))
+    )
+    if rng.random() < 0.3:
+        nodes.append(budget(rng.uniform(0.3, 1.5), [node.name for node in actions]))
+    return Diagram(_with_rules(rng, nodes, rng.choice([0, 0, 1])))
+
+
+def _with_rules(rng, nodes, count):
+    """Each forbids one combination, by a constraint or by an infinite loss."""
+    rules = []
+    for number in range(count):
+        first = rng.choice([node for node in nodes if node.kind == "decision"])
+        parents = [first, rng.choice([node for node in nodes if node.states and node is not first])]
+        allowed = np.ones([len(node.states) for node in parents], bool)
+        allowed.flat[rng.randrange(allowed.size)] = False
+        kind, table = rng.choice([("constraint", allowed)] * 3 + [("utility", np.where(allowed, 1, -np.inf))])
+        rules.append(Node(f"Rule{number}", kind, (), [node.name for node in parents], table))
+    return [*nodes, *rules]
 
 
 def _named(letters, names):

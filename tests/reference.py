@@ -2,6 +2,7 @@
 
 It lists every possible world, then tries every admissible next decision in every history. A history is a dict from
 the names of what has been seen and done to their states. Evidence must not depend on any decision.
+A world that breaks a constraint has the utility minus infinity.
 """
 
 import math
@@ -55,7 +56,8 @@ class _Game:
                 self.seen_after[name] = (_reach(name, self.neighbours) & set(self.decisions)) - knowing
 
     def neighbours(self, name):
-        return [*self.nodes[name].parents, *(other for other, node in self.nodes.items() if name in node.parents)]
+        tails = {other: [*node.parents, *dict(node.revealed_by)] for other, node in self.nodes.items()}
+        return [*tails[name], *(other for other in tails if name in tails[other])]
 
     def entry(self, node, axes, states):
         position = 0
@@ -72,6 +74,10 @@ class _Game:
             for probability, states, utility in worlds:
                 if node.kind == "utility":
                     grown.append(World(probability, states, utility + self.entry(node, node.parents, states)))
+                if node.kind == "constraint":
+                    grown.append(
+                        World(probability, states, utility if self.entry(node, node.parents, states) else -math.inf)
+                    )
                 for state in [history[name]] if name in history else node.states:
                     more = {**states, name: state}
                     if node.kind == "decision":
@@ -94,8 +100,15 @@ class _Game:
         due = [name for name, awaited in self.seen_after.items() if name not in history and awaited <= history.keys()]
         groups = defaultdict(list)
         for world in worlds:
-            groups[tuple(world.states[name] for name in due)].append(world)
-        return [(group, {**history, **dict(zip(due, states))}) for states, group in groups.items()]
+            known = {**history, **{name: world.states[name] for name in due}}
+            while revealed := [name for name in self.nodes if name not in known and self.is_revealed(name, known)]:
+                known.update({name: world.states[name] for name in revealed})
+            groups[frozenset(known.items())].append(world)
+        return [(group, dict(known)) for known, group in groups.items()]
+
+    def is_revealed(self, name, known):
+        is_shown = any(known.get(revealer) in states for revealer, states in self.nodes[name].revealed_by)
+        return is_shown and self.ancestors[name] & set(self.decisions) <= known.keys()
 
     def best_play(self, worlds, history):
         """The best expected utility from here, times the history's probability."""

@@ -22,7 +22,9 @@ def answer(*words):
 
 
 def test_solve_prints_the_meu_and_the_strategy():
-    assert run("solve", "used-car").stdout.startswith("Maximum expected utility: 214.76\n\nif Look is fine:\n")
+    assert run("solve", "used-car").stdout.startswith(
+        "Maximum expected utility: 214.76\n\nif Look is fine (58%, value 357.862):\n"
+    )
 
 
 def test_order_and_evidence_reach_the_solver():

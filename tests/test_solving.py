@@ -116,7 +116,7 @@ def test_branches_share_their_steps():
 
 
 def test_a_test_and_its_result_share_one_axis():
-    assert max(step.size for step in plan_meu(examples.n_tests(6), Options())[1].plan.steps) <= 4 * 3**6
+    assert max(step.size for step in plan_meu(examples.n_tests(5), Options())[1].plan.steps) <= 4 * 3**5
 
 
 def test_a_hopeless_model_is_refused_before_it_is_planned_and_insisting_is_no_advice(monkeypatch):

@@ -99,8 +99,8 @@ def test_the_first_decision_comes_with_the_meu(monkeypatch):
 def test_the_tree_merges_cases_and_leaves_out_what_cannot_happen():
     assert str(uidjax.solve(examples.oil_wildcatter()).strategy).splitlines() == [
         "Test = yes",
-        "if Seismic is closed or open: Drill = yes",
-        "if Seismic is diffuse: Drill = no",
+        "if Seismic is closed or open (59%, value 45.0847): Drill = yes",
+        "if Seismic is diffuse (41%, value -10): Drill = no",
     ]
 
 

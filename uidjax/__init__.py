@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from uidjax.bounds.mcdag import mcdag_of
     from uidjax.compiling import compile, compile_mcdag
     from uidjax.engine.xla.joining import join_hosts
-    from uidjax.errors import HostError, ModelError, TooLargeError, UidjaxError
+    from uidjax.errors import HostError, InfeasibleError, ModelError, TooLargeError, UidjaxError
     from uidjax.examples import example
     from uidjax.files import load, save
     from uidjax.forecasting import Forecast, forecast
     from uidjax.formats import from_pyagrum, to_pyagrum
-    from uidjax.model import Diagram, Node, chance, decision, observable, utility
+    from uidjax.model import Diagram, Node, chance, constraint, decision, observable, utility
+    from uidjax.model.shorthands import budget, only_after, only_if, optional_test
     from uidjax.pictures import draw
     from uidjax.pictures.report import report
     from uidjax.plan.sdag import sdag_of
@@ -26,8 +27,8 @@ __version__ = "0.1.0"
 
 # Nothing is imported until it is used, so that the command line hears Ctrl-C from its first moment.
 _CORE = {
-    "errors": ["HostError", "ModelError", "TooLargeError", "UidjaxError"],
-    "model": ["Diagram", "Node", "chance", "decision", "observable", "utility"],
+    "errors": ["HostError", "InfeasibleError", "ModelError", "TooLargeError", "UidjaxError"],
+    "model": ["Diagram", "Node", "chance", "constraint", "decision", "observable", "utility"],
     "examples": ["example"],
     "files": ["load", "save"],
     "formats": ["from_pyagrum", "to_pyagrum"],
@@ -36,6 +37,7 @@ _CORE = {
 }
 """What nearly every program needs. It is imported together, with the first name that is used."""
 _FEATURES = {
+    "model.shorthands": ["budget", "only_after", "only_if", "optional_test"],
     "strategy": ["Move", "Strategy"],
     "strategy.attaching": ["load_strategy"],
     "forecasting": ["Forecast", "forecast"],

@@ -11,6 +11,10 @@ class ModelError(UidjaxError, ValueError):
     """A diagram, a file or an argument is wrong. The command line exits with status 2."""
 
 
+class InfeasibleError(ModelError):
+    """The constraints leave no strategy, or the one that is given breaks them."""
+
+
 class TooLargeError(UidjaxError):
     """The job does not fit in the memory or the time allowed. The command line exits with status 3."""
 

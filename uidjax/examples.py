@@ -14,6 +14,7 @@ from uidjax.model import Diagram, Node, chance, decision, observable, utility
 
 MOST_TESTS = 16
 MOST_TREATMENTS = 8
+MOST_WELLS = 40
 MOST_PERIODS = 1_000
 MOST_STAGES = 100_000
 
@@ -129,6 +130,25 @@ def pigs_legs(periods: int = 2) -> Diagram:
     return Diagram([*nodes, utility("Price", [1000, 550], parents=[f"Health{periods + 1}"])])
 
 
+def wells(n: int = 6) -> Diagram:
+    """Drill any of up to 40 wells, in any order. Each shows whether it is wet, which says something of the basin.
+
+    Odd-numbered wells lie on one ridge of the basin, and even-numbered ones on another.
+    """
+    _check_size(n, "wells", MOST_WELLS)
+    nodes = [chance("Basin", ["rich", "odd ridge", "even ridge", "barren"], [0.2, 0.2, 0.2, 0.4])]
+    for number in range(1, n + 1):
+        drill, oil = f"Drill{number}", f"Oil{number}"
+        likely, unlikely = 0.8 - 0.01 * number, 0.1 + 0.005 * number
+        wet = [likely, *([likely, unlikely] if number % 2 else [unlikely, likely]), 0.05]
+        nodes += [
+            decision(drill, _YES_NO, cost=[28 + 7 * number % 11, 0]),
+            chance(oil, ["wet", "dry"], _binary(wet), parents=["Basin"], revealed_by={drill: "yes"}),
+            utility(f"Income{number}", [[70 + 13 * number % 29, 0], [0, 0]], parents=[oil, drill]),
+        ]
+    return Diagram(nodes)
+
+
 def maintenance(stages: int = 10) -> Diagram:
     """Run, service or replace a machine whose condition is seen at each of up to 100,000 stages."""
     _check_size(stages, "stages", MOST_STAGES)
@@ -159,6 +179,7 @@ _EXAMPLES: dict[str, tuple[Callable[..., Diagram], int]] = {
     "n-tests": (n_tests, 1),
     "tests-and-treatments": (tests_and_treatments, 2),
     "pigs-legs": (pigs_legs, 1),
+    "wells": (wells, 1),
     "maintenance": (maintenance, 1),
 }
 NAMES = tuple(_EXAMPLES)

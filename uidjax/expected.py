@@ -42,15 +42,25 @@ class Expected:
 
     def is_below(self, other: "Expected") -> Any:
         """Whether the difference is more than rounding."""
-        gap = other.value - self.value
+        with np.errstate(invalid="ignore"):
+            gap = other.value - self.value
+        # What the constraints forbid is below anything that they allow.
+        if np.any(is_forbidden := np.isneginf(self.value) | np.isneginf(other.value)):
+            return np.where(is_forbidden, gap > 0, self._finite(is_forbidden).is_below(other._finite(is_forbidden)))[()]
         may_be = gap > ROUNDING * np.maximum(abs(self.value), abs(other.value))
         must_be = gap > ROUNDING * np.maximum(self.magnitude_bound, other.magnitude_bound)
         if np.array_equal(may_be, must_be):
             return must_be
         return gap > ROUNDING * np.maximum(self.magnitude, other.magnitude)
 
+    def _finite(self, is_forbidden: Any) -> "Expected":
+        return Expected(np.where(is_forbidden, 0, self.value), self.rewards, lambda: self.magnitude)
+
     def shortfall(self, best: "Expected") -> float:
         return float(best.value - self.value) if self.is_below(best) else 0.0
+
+    def if_allowed(self) -> float | None:
+        return None if self.value == -np.inf else float(self)
 
     def __float__(self) -> float:
         """The value, or 0 if it is only what rounding has left of ordinary amounts that cancel."""

@@ -1,23 +1,36 @@
 """Exact jobs for a lowered diagram: for its MEU, for a slice of its Q-values, and for the MEU's magnitude."""
 
+import contextlib
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from uidjax.errors import ModelError
+from uidjax.errors import InfeasibleError, ModelError, TooLargeError, listing
 from uidjax.expected import Expected
 from uidjax.graph import reachable
-from uidjax.jobs import Job, search_plan
+from uidjax.jobs import Job, Made, search_plan
+from uidjax.lowering import Model
 from uidjax.lowering.determinism import with_shortcuts
+from uidjax.lowering.optional import candidates_in, with_groups
 from uidjax.model import Diagram
+from uidjax.model.groups import Supports
 from uidjax.model.network import Network, Tables, network_of, tables_of
 from uidjax.options import Options
 from uidjax.plan.contraction import Effort
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.precision import magnitude_plan
+from uidjax.plan.rates import STEP_TRAFFIC
+from uidjax.plan.sdag import MOST_BRANCHES
 from uidjax.plan.slicing import Region, copy_slices
 from uidjax.plan.steps import INPUT, Builder, Plan, Scope, Step, table_for
+from uidjax.units import format_bytes
+
+ALIVE_SHARE = 0.05
+"""No schedule has held less than this share of a table of states at once."""
+BRANCH_TRAFFIC = 20 * STEP_TRAFFIC
+"""To plan and start the steps of one branch of an S-DAG."""
 
 
 def plan_meu(
@@ -26,11 +39,50 @@ def plan_meu(
     """A job whose first output is the MEU, and the elimination from which the strategy is read."""
     network, tables = with_shortcuts(network_of(diagram), tables_of(diagram))
 
-    def make(effort: Effort) -> tuple[Elimination, Plan]:
-        elimination = Elimination(network, effort)
-        return elimination, elimination.plan(keep_first=True)
+    def plan(network: Network) -> tuple[Elimination, Job]:
+        def make(effort: Effort) -> tuple[Elimination, Plan]:
+            elimination = Elimination(network, effort)
+            return elimination, elimination.plan(keep_first=True)
 
-    return search_plan(make, tables, options, watch, (diagram.structure, network.rewards, *network.reveals.items()))
+        structure = (diagram.structure, network.rewards, *network.reveals.items(), *network.groups)
+        return search_plan(make, tables, options, watch, structure)
+
+    return with_best_groups(network, tables, options, plan)
+
+
+def with_best_groups(
+    network: Network, supports: Supports, options: Options, plan: Callable[[Network], tuple[Made, Job]]
+) -> tuple[Made, Job]:
+    """Plans optional actions as tables of states, unless the S-DAG does better.
+
+    It can where results have no bearing on each other, or where memory is very short.
+    """
+    if not (candidates := candidates_in(network, supports)):
+        return plan(network)
+    largest = max(candidates, key=lambda each: each.states)
+    branches = sum([len(each.levels) << len(each.levels) - 1 for each in candidates])
+    if largest.states * ALIVE_SHARE * options.itemsize > options.memory_limit():
+        if branches <= MOST_BRANCHES:
+            return plan(network)
+        raise TooLargeError(
+            f"The {len(largest.group.decisions)} unordered decisions have {largest.states:.2g} states, which do not "
+            f"fit in {format_bytes(options.memory_limit())}. Order some of them with arcs or with --order."
+        )
+    made, job = plan(with_groups(network, candidates))
+    if branches > MOST_BRANCHES:
+        return made, job
+    overhead = BRANCH_TRAFFIC * branches
+    try:
+        job.check()
+        if job.is_small or (traffic := job.schedule.work.traffic) <= overhead:
+            return made, job
+    except TooLargeError:
+        traffic = math.inf
+    with contextlib.suppress(TooLargeError):
+        other = plan(network)
+        if other[1].is_small or (not other[1].refusal and other[1].schedule.work.traffic + overhead < traffic):
+            return other
+    return made, job
 
 
 def slice_job(job: Job, states: Mapping[int, int], ready: Mapping[Step, Any]) -> Job:
@@ -66,28 +118,52 @@ def slice_job(job: Job, states: Mapping[int, int], ready: Mapping[Step, Any]) ->
 
 
 def expected_meu(diagram: Diagram, options: Options, meu: Any = None) -> Expected:
-    """The MEU, which is computed unless it is given."""
+    """The MEU, which is computed unless it is given. It is minus infinity if no strategy meets the constraints."""
 
     # Planning again, on the rare occasion, is cheaper than keeping the plans of a whole analysis alive.
     def measure() -> Any:
         elimination, job = plan_meu(diagram, options)
         return measure_magnitude(job, elimination.network)
 
-    rewards = [-node.table if node.kind == "decision" else node.table for node in diagram if not node.is_random]
-    return Expected(run_to_value(plan_meu(diagram, options)[1])[0] if meu is None else meu, rewards, measure)
+    rewards = [-node.table if node.kind == "decision" else node.table for node in diagram if node.is_reward]
+    if meu is None:
+        elimination, job = plan_meu(diagram, options)
+        meu = run_to_value(job, elimination.network)[0]
+    return Expected(meu, rewards, measure)
 
 
 def measure_magnitude(job: Job, network: Network) -> Any:
     return Job(magnitude_plan(job.plan, set(network.rewards)), job.tables, job.options).run()[0]
 
 
-def run_to_value(job: Job) -> list[Any]:
-    """The outputs of a job whose first is an expected utility."""
+def run_to_value(job: Job, network: Network) -> list[Any]:
+    """The outputs of a job whose first is an expected utility in this network."""
     results = job.run()
-    check_finite(results[0], job.options)
+    check_finite(results[0], job.options, may_be_forbidden=bool(network.constraints))
     return results
 
 
-def check_finite(values: Any, options: Options) -> None:
-    if not np.isfinite(values).all():
+def check_finite(values: Any, options: Options, *, may_be_forbidden: bool = False) -> None:
+    if not (np.isfinite(values) | (may_be_forbidden & (values == -math.inf))).all():
         raise ModelError(f"The utilities add up to more than {options.dtype} can hold. Use a larger unit.")
+
+
+def broken_constraints(model: Model, is_broken: Callable[[Tables], bool]) -> str:
+    """The names of a least set of constraints that cannot all be met. `is_broken` takes tables that lift the others."""
+    lifted, names = Tables(), list[str]()
+    for node in model.network.constraints:
+        if is_broken(without := {**lifted, node: np.ones_like(model.tables[node])}):
+            lifted = without
+        else:
+            names.append(model.origins.get(name := model.network.names[node], name))
+    return f"the constraint {names[0]!r}" if len(names) == 1 else f"the constraints {listing(names)} together"
+
+
+def refuse_infeasible(model: Model, job: Job) -> NoReturn:
+    """For a job whose MEU has come out as minus infinity."""
+    check_finite(
+        job.run(job.tables | {n: np.ones_like(job.tables[n]) for n in model.network.constraints})[0], job.options
+    )
+    culprits = broken_constraints(model, lambda lifted: job.run(job.tables | lifted)[0] == -math.inf)
+    given = ", given the evidence" if model.evidence else ""
+    raise InfeasibleError(f"No strategy can be sure to meet {culprits}{given}. Allow more, or add an option.")

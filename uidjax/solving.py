@@ -1,5 +1,6 @@
 """Exact solving: from a diagram to its MEU and best strategy."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from uidjax.lowering import Evidence, Model, lower
 from uidjax.model import Diagram
 from uidjax.options import HOUR, Caching, DType, Engine, Memory, Method, Options, Progress
 from uidjax.plan.elimination import Elimination
-from uidjax.planning import expected_meu, plan_meu, run_to_value
+from uidjax.planning import expected_meu, plan_meu, refuse_infeasible, run_to_value
 
 if TYPE_CHECKING:
     from uidjax.expected import Expected
@@ -101,6 +102,8 @@ def solve_model(model: Model, options: Options, started: float = 0.0) -> Solutio
 
 
 def run_solution(model: Model, elimination: Elimination, job: Job, started: float = 0.0) -> Solution:
-    started, results = started or time.perf_counter(), run_to_value(job)
+    started, results = started or time.perf_counter(), run_to_value(job, model.network)
+    if results[0] == -math.inf:
+        refuse_infeasible(model, job)
     method, seconds = "ve" if job.is_small else job.schedule.method, time.perf_counter() - started
     return Solution(float(results[0]) + 0.0, method, seconds, (model, elimination, job, results))

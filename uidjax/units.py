@@ -1,4 +1,4 @@
-"""Amounts of memory and time, and intervals, as people write and read them."""
+"""Numbers, amounts of memory and time, and intervals, as people write and read them."""
 
 import math
 import re
@@ -56,7 +56,18 @@ def format_interval(lower: float, upper: float) -> str:
     """
     import decimal
 
+    if lower == -math.inf:
+        return f"at most {format_interval(upper, upper).partition(' to ')[2]}"
     ends = [decimal.Decimal(f"{end:.13g}") for end in (lower, upper)]
     digits = max(5, max(end.adjusted() for end in ends) - (ends[1] - ends[0]).adjusted() + 3)
     contexts = [decimal.Context(digits, way) for way in (decimal.ROUND_FLOOR, decimal.ROUND_CEILING)]
     return " to ".join(f"{float(context.plus(end)):.13g}" for context, end in zip(contexts, ends))
+
+
+def number(value: float) -> str:
+    """Six digits, or two decimals where that shows more.
+
+    >>> number(1 / 3), number(12345678.126)
+    ('0.333333', '12345678.13')
+    """
+    return f"{value:.2f}".rstrip("0").rstrip(".") if 1e4 <= abs(value) < 1e15 else f"{value + 0:.6g}"

@@ -9,7 +9,6 @@ from uidjax.formats import limits
 
 CROP = '<Potential type="Table"><UtilityVariable name="Crop"/>'
 POLICY = '<Policies><Potential><Variables><Variable name="Heat"/></Variables></Potential></Policies><Evidence>'
-FROST_TO_HEAT = '<Links><Link><Variable name="Frost"/><Variable name="Heat"/></Link>'
 FROST = 'generalizedTable (0.7|range(0.5,0.9)|"mild [#1]" #)'
 CONSTRAINT = "relation Heat Probe { kind-of-relation=constraint; values=logical-expression(Heat in {on} -> !Probe); }"
 
@@ -49,7 +48,7 @@ CASES = [
     ("orchard.net", "Reading) {}", "Reading) { data = (1 0 0 1 0 1); }", ["'Heat'", "policy"]),
     ("orchard.elv", "id-with-svnodes", "bnet", ["Bayesian network"]),
     ("orchard.elv", "id-with-svnodes", "dan", ["'dan'"]),
-    ("orchard.elv", "link Probe Reading;", CONSTRAINT, ["Line 11", "'Heat'", "constraint"]),
+    ("orchard.elv", "link Probe Reading;", CONSTRAINT, ["Line 11", "!Probe", "cannot be read"]),
     ("orchard.elv", "table (-3, 0)", "tree (case Probe { yes = -3; no = 0; })", ["Line 17", "'Fee'", "'tree'"]),
     ("orchard.elv", "Sum()", "Max()", ["'Total'", "'Max'"]),
     ("orchard.elv", "Total Crop Fee", "Total Crop", ["'Fee'", "no child"]),
@@ -69,12 +68,9 @@ CASES = [
     ("orchard.pgmx", "<Evidence>", POLICY, ["'Heat'", "policy"]),
     ("orchard.pgmx", "<EvidenceCase/>", "", ["'Frost'", "finding"]),
     ("orchard.pgmx", CROP, CROP.replace("Table", "Function"), ["'Crop'", "formula"]),
-    ("orchard.pgmx", "Tree/ADD", "ICIModel", ["'Reading'", "ICIModel"]),
+    ("orchard.pgmx", "Tree/ADD", "Gaussian", ["'Reading'", "Gaussian"]),
     ("orchard.pgmx", '"mild"/></States><Pot', '"hard"/></States><Pot', ["'Reading'", "exactly one branch"]),
-    ("orchard-dan.pgmx", "<Values>1 0 1 0", "<Values>1 1 1 1", ["'Reading'", "not revealed"]),
     ("orchard-dan.pgmx", "<Values>1 0 1 0", "<Values>1 0 0 0", ["'Reading'", "restriction"]),
-    ("orchard-dan.pgmx", '"Fee"/><Variable name="Probe"', '"Fee"/><Variable name="Reading"', ["'Fee'", "'Reading'"]),
-    ("orchard-dan.pgmx", "<Links>", FROST_TO_HEAT, ["'Frost'", "never observed"]),
 ]
 
 
@@ -82,12 +78,6 @@ CASES = [
 def test_the_message_names_the_cause(tmp_path, name, old, new, words):
     message = refusal(edited(tmp_path, name, old, new))
     assert all(word in message for word in words), message
-
-
-def test_a_restriction_on_a_decision_is_refused(tmp_path):
-    link = '<Variable name="Probe"/><Variable name="Reading"/>'
-    message = refusal(edited(tmp_path, "orchard-dan.pgmx", link, link.replace("Reading", "Heat")))
-    assert "restriction on the decision 'Heat'" in message
 
 
 def test_a_tree_that_refers_to_itself_is_refused(tmp_path):

@@ -67,7 +67,8 @@ def test_a_name_of_any_length_stays_inside_its_shape(name):
 def test_the_tree_shows_every_branch_of_the_strategy():
     texts = texts_in(draw(uidjax.solve(uidjax.example("oil-wildcatter")).strategy))
 
-    assert texts[:6] == ["Test = yes", "Seismic", "closed or open", "Drill = yes", "diffuse", "Drill = no"]
+    assert texts[:5] == ["Test = yes", "Seismic", "closed or open", "59%, value 45.0847", "Drill = yes"]
+    assert texts[5:8] == ["diffuse", "41%, value -10", "Drill = no"]
 
 
 def test_the_tree_shows_ties():
@@ -109,9 +110,7 @@ def test_every_node_of_other_tools_files_is_drawn(shared):
         assert [node.name for node in diagram if node.name.replace(" ", "") not in texts] == [], file
 
 
-@pytest.mark.parametrize(
-    ("view", "example"), [("diagram", "maintenance-200"), ("sdag", "n-tests-8"), ("strategy", "maintenance-7")]
-)
+@pytest.mark.parametrize(("view", "example"), [("diagram", "maintenance-200"), ("sdag", "n-tests-8")])
 def test_what_is_too_large_is_refused_and_a_notebook_falls_back_on_text(view, example):
     thing = VIEWS[view](uidjax.example(example))
     with pytest.raises(TooLargeError, match="too large"):

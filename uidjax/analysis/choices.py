@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uidjax.analysis.common import Seconds, meu_of
+from uidjax.analysis.common import Seconds, meu_if, meu_of
 from uidjax.analysis.information import beginning_with
 from uidjax.analysis.results import Case, Option, OptionValues
 from uidjax.errors import ModelError
 from uidjax.expected import Expected
-from uidjax.lowering import Evidence, lower
+from uidjax.lowering import Evidence, Model, lower
 from uidjax.model import Diagram
-from uidjax.model.partial_order import partial_order_of
+from uidjax.model.groups import possible_states
 from uidjax.options import HOUR, Engine, Memory, Options
 
 MOST_CASES = 32
@@ -29,14 +29,26 @@ class Opening(NamedTuple):
     unseen: list[str]
     cases: list[tuple[dict[str, str], float]]
     """Each possible outcome of the unseen observations and its probability, unless they are too many."""
+    origins: Mapping[str, str]
+
+    def named(self, seen: Mapping[str, str]) -> dict[str, str]:
+        """A case in the user's own names."""
+        return {self.origins.get(name, name): state for name, state in seen.items()}
 
 
-def opening_of(diagram: Diagram, evidence: Evidence, limits: Options) -> Opening:
-    """For a diagram that is conditioned on this evidence already."""
-    due = {
-        diagram.sorted_nodes[variable].name for variable, waits in partial_order_of(diagram).waits.items() if not waits
-    }
-    first = [node for node in diagram if node.name in due and node.name not in (evidence or {})]
+def opening_of(model: Model, limits: Options) -> Opening:
+    diagram, network, settled = model.diagram, model.network, dict[int, int]()
+    due = {variable for variable, waits in network.precedence.waits.items() if not waits}
+    for view in sorted(due.intersection(map(network.variables.get, model.views))):
+        if (possible := possible_states(network, model.tables, view, settled).at(settled)).sum() == 1:
+            settled[view] = int(possible.argmax())
+    first = [
+        node
+        for node in diagram
+        if network.variables[node.name] in due
+        and network.variables[node.name] not in settled
+        and node.name not in model.evidence
+    ]
     moves = [(node.name, option) for node in first if node.kind == "decision" for option in node.states]
     unseen = [node for node in first if node.is_random and len(node.states) > 1 and moves]
     cases = []
@@ -47,7 +59,9 @@ def opening_of(diagram: Diagram, evidence: Evidence, limits: Options) -> Opening
                 cases.append((seen, math.exp(lower(diagram, limits, seen).log_evidence)))
             except ModelError:
                 continue  # The case is impossible.
-    return Opening(moves, [node.name for node in unseen], cases)
+    return Opening(
+        moves, list(dict.fromkeys([model.origins.get(node.name, node.name) for node in unseen])), cases, model.origins
+    )
 
 
 def options(
@@ -68,16 +82,20 @@ def options(
     [('no', -10.0), ('yes', -40.5)]
     """
     limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
-    diagram = lower(diagram, limits, evidence).diagram
-    meu, (moves, unseen, cases) = meu_of(diagram, limits), opening_of(diagram, evidence, limits)
+    meu, model = meu_of(diagram, limits, evidence), lower(diagram, limits, evidence)
+    diagram, opening = model.diagram, opening_of(model, limits)
+    moves, unseen, cases, _ = opening
 
     def rank(values: Mapping[tuple[str, str], Expected]) -> tuple[Option, ...]:
         best = max(values.values(), key=lambda each: each.value, default=meu)
-        found = [Option(*move, float(value), not value.is_below(best)) for move, value in values.items()]
-        return tuple(sorted(found, key=lambda each: -math.inf if each.is_best else -each.value))
+        found = [
+            Option(*move, own.if_allowed(), bool(own.value > -math.inf and not own.is_below(best)))
+            for move, own in values.items()
+        ]
+        return tuple(sorted(found, key=lambda each: -math.inf if each.is_best else _rank(each.value)))
 
     def values_given(seen: Mapping[str, str]) -> dict[tuple[str, str], Expected]:
-        return {(name, option): meu_of(diagram, limits, {**seen, name: option}) for name, option in moves}
+        return {(name, option): meu_if(diagram, limits, {**seen, name: option}) for name, option in moves}
 
     by_case, chances = [values_given(seen) for seen, _ in cases], np.array([chance for _, chance in cases])
     if cases:
@@ -85,11 +103,18 @@ def options(
     else:
         overall = values_given({})
     names = dict.fromkeys(name for name, _ in moves)
-    decisions = {name: meu_of(beginning_with(diagram, [name]), limits) if len(names) > 1 else meu for name in names}
+    decisions = {name: meu_if(beginning_with(diagram, [name]), limits) if len(names) > 1 else meu for name in names}
     return OptionValues(
         float(meu),
         rank(overall),
-        dict(sorted([(name, float(value)) for name, value in decisions.items()], key=lambda item: -item[1])),
+        dict(
+            sorted([(name, value.if_allowed()) for name, value in decisions.items()], key=lambda item: _rank(item[1]))
+        ),
         tuple(unseen),
-        tuple(Case(seen, chance, rank(values)) for (seen, chance), values in zip(cases, by_case)),
+        tuple(Case(opening.named(seen), chance, rank(values)) for (seen, chance), values in zip(cases, by_case)),
     )
+
+
+def _rank(value: float | None) -> float:
+    """The best first, and last what is not available."""
+    return math.inf if value is None else -value

@@ -1,5 +1,6 @@
 """Small steps that several analyses share."""
 
+import math
 from collections.abc import Sequence
 from numbers import Real
 
@@ -9,6 +10,7 @@ from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.options import Options
 from uidjax.planning import expected_meu
+from uidjax.solving import solve_model
 
 Seconds = float | None
 
@@ -17,6 +19,14 @@ LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
 def meu_of(diagram: Diagram, options: Options, evidence: Evidence = None) -> Expected:
+    """Refuses constraints that cannot be met."""
+    if (meu := meu_if(diagram, options, evidence)).value == -math.inf:
+        solve_model(lower(diagram, options, evidence), options)
+    return meu
+
+
+def meu_if(diagram: Diagram, options: Options, evidence: Evidence = None) -> Expected:
+    """Minus infinity if the constraints cannot be met."""
     return expected_meu(lower(diagram, options, evidence).diagram, options)
 
 

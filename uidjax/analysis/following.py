@@ -45,7 +45,7 @@ def evaluate(
         play = Play(diagram, limits, evidence, policy, strategy)
         network, tables = with_shortcuts(play.model.network, play.model.tables)
         job, rewards, others = play.evaluation(network, tables), [tables[reward] for reward in network.rewards], ""
-        value = Expected(run_to_value(job)[0], rewards, lambda: measure_magnitude(job, network))
+        value = Expected(run_to_value(job, network)[0], rewards, lambda: measure_magnitude(job, network))
     try:
         meu = meu_of(diagram, limits, evidence)
     except TooLargeError:
@@ -93,8 +93,9 @@ def posteriors(
     """
     play = Play(diagram, Options(memory=memory, max_seconds=max_seconds, engine=engine), evidence, policy, strategy)
     chosen = [diagram[name] for name in dict.fromkeys(listed(nodes))] or [node for node in diagram if node.states]
-    if utilities := [node.name for node in chosen if not node.states]:
-        raise ModelError(f"{utilities[0]!r} is a utility, which has no states. For its expectation, use `shares`.")
+    for node in (node for node in chosen if not node.states):
+        advice = " For its expectation, use `shares`." * node.is_reward
+        raise ModelError(f"{node.name!r} is a {node.kind}, which has no states.{advice}")
     variables = [play.model.network.variables[node.name] for node in chosen]
     chances = play.marginals([(variable,) * (len(node.states) > 1) for variable, node in zip(variables, chosen)])
     return Posteriors({node.name: dict(zip(node.states, own.tolist())) for node, own in zip(chosen, chances)})

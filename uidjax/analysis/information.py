@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Sequence
 from itertools import count
 
-from uidjax.analysis.common import Seconds, listed, meu_of
+from uidjax.analysis.common import Seconds, listed, meu_if, meu_of
 from uidjax.analysis.results import Gain, InformationValues, OrderValue
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.expected import Expected
@@ -36,7 +36,8 @@ def value_of_information(
     32.5
     """
     limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
-    diagram = lower(diagram, limits).diagram
+    filled = lower(diagram, limits).diagram
+    diagram = diagram.with_tables({name: filled[name].table for name in diagram.with_zero_rows})
     for name in listed(nodes):
         if diagram[name].kind != "chance":
             raise ModelError(f"{name!r} is of the kind {diagram[name].kind}. Only a chance node can become observable.")
@@ -77,11 +78,13 @@ def value_of_order(
     while True:
         rank, _, junction, value, order = heapq.heappop(queue)
         branches = sdag.branches[junction]
+        if value.if_allowed() is None:
+            return OrderValue(float(meu), None, None, (), sdag.path_count)
         if not branches:
             return OrderValue(float(meu), float(value), value.shortfall(meu), order, sdag.path_count)
         for branch in branches:
             longer = (*order, *(sdag.names[decision] for decision in branch.decisions))
-            bound = meu_of(beginning_with(diagram, longer), limits) if len(branches) > 1 else value
+            bound = meu_if(beginning_with(diagram, longer), limits) if len(branches) > 1 else value
             # Among bounds that are equal to within rounding the newest goes first, so that ties are not all explored.
             heapq.heappush(
                 queue, (-bound.value if bound.is_below(value) else rank, -next(age), branch.after, bound, longer)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uidjax.errors import ModelError, listing, suggest
+from uidjax.errors import InfeasibleError, ModelError, listing, suggest
+from uidjax.lowering.infinities import finite_part
 from uidjax.model import Diagram, Node
 
 MOST_SUGGESTIONS = 2_000
@@ -47,10 +48,16 @@ class Parameter(NamedTuple):
             if log_probability == -math.inf:
                 raise ModelError(f"The evidence is impossible where {self.label!r} is {end:g}. Narrow the range.")
 
+    def check_allowed(self, low: float, high: float, meus: np.ndarray) -> None:
+        for end in (end for end, meu in zip((low, high), meus) if meu == -math.inf):
+            raise InfeasibleError(
+                f"No strategy meets the constraints where {self.label!r} is {end:g}. Narrow the range."
+            )
+
 
 def parameters_of(diagram: Diagram, node: Node) -> Iterator[Parameter]:
-    """A node's parameters in the order of its table. A random node with one state has none."""
-    if node.is_random and len(node.states) == 1:
+    """A node's parameters in the order of its table. A constraint has none, nor has a node that is certain."""
+    if node.kind == "constraint" or (node.is_random and len(node.states) == 1):
         return
     parents = [] if node.kind == "decision" else [diagram[name] for name in node.parents]
     cases = product(*([f"{parent.name}={state}" for state in parent.states] for parent in parents))
@@ -67,7 +74,9 @@ def parameter_named(diagram: Diagram, label: str) -> Parameter:
     50.0
     """
     nodes = [node for node in diagram if _squeezed(str(label)).startswith(_squeezed(node.name))]
-    candidates = [parameter for node in nodes for parameter in parameters_of(diagram, node)]
+    candidates = [
+        parameter for node in nodes for parameter in parameters_of(diagram, node) if math.isfinite(parameter.value)
+    ]
     wanted = _loose(str(label))
     found = [each for each in candidates if each.label == label] or [c for c in candidates if _loose(c.label) == wanted]
     if len(found) == 1:
@@ -81,7 +90,7 @@ def parameter_named(diagram: Diagram, label: str) -> Parameter:
 
 def margins(node: Node, entries: np.ndarray | float, spread: float) -> np.ndarray:
     """How far entries of a node's table are taken to be uncertain. Impossible and certain states stay so."""
-    return spread * (np.minimum(entries, 1 - entries) if node.is_random else np.abs(entries))
+    return spread * (np.minimum(entries, 1 - entries) if node.is_random else np.abs(finite_part(np.asarray(entries))))
 
 
 def derivatives(node: Node, gradient: np.ndarray) -> np.ndarray:

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from uidjax.errors import ModelError
+from uidjax.errors import InfeasibleError, ModelError
 from uidjax.jobs import Gradient, Job
 from uidjax.lowering import Evidence, lower
 from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables
 from uidjax.options import Options
+from uidjax.planning import broken_constraints
 from uidjax.solving import solve_model
 from uidjax.strategy.attaching import AnyStrategy, attach_strategy
-from uidjax.strategy.evaluation import plan_evaluation
+from uidjax.strategy.evaluation import plan_evaluation, plan_violation
 
 PolicyRules = Mapping[str, Any] | None
 
@@ -41,6 +42,7 @@ class Play:
             self.sdag, self.policies = best.sdag, best.explicit_policies()
         else:
             self.sdag, self.policies = attach_strategy(strategy, self.model)
+            self._check_constraints()
 
     def evaluation(self, network: Network, tables: Tables) -> Job:
         return plan_evaluation(network, tables, self.sdag, self.policies, self.options)
@@ -56,3 +58,11 @@ class Play:
         probes: Tables = {probe: np.zeros(network.shape(network.axes[probe])) for probe in network.rewards}
         job = self.evaluation(network, tables | probes)
         return list(Gradient(job.plan, job.tables, probes, self.options).run()[1].values())
+
+    def _check_constraints(self) -> None:
+        if not (model := self.model).network.constraints:
+            return
+        job = plan_violation(model.network, model.tables, self.sdag, self.policies, self.options)
+        if job.run()[0]:
+            culprits = broken_constraints(model, lambda lifted: bool(job.run(job.tables | lifted)[0]))
+            raise InfeasibleError(f"The strategy may break {culprits}, and so has no value here.")

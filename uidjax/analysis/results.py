@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from uidjax.analysis.text import columns, number, percent, when
+from uidjax.analysis.text import amount, columns, percent, when
 from uidjax.strategy.text import plain
+from uidjax.units import number
 
 PRINTED_ROWS = 25
 
@@ -31,8 +32,8 @@ class Result:
 class Option:
     decision: str
     option: str
-    value: float
-    """The expected utility of taking this option next, and of acting best afterwards."""
+    value: float | None
+    """The expected utility of taking this option next, and of acting best afterwards. None if it is forbidden."""
     is_best: bool
 
 
@@ -50,7 +51,7 @@ class OptionValues(Result):
     meu: float
     options: tuple[Option, ...]
     """Each option of each decision that may come next, if it is taken whatever `unseen` shows. Best first."""
-    decisions: dict[str, float]
+    decisions: dict[str, float | None]
     """The value of beginning with each of those decisions, with the best option for what is seen."""
     unseen: tuple[str, ...]
     """What is seen before the next decision, but is not in the evidence."""
@@ -65,10 +66,10 @@ class OptionValues(Result):
         tables = [(f"{when(case.seen)} ({percent(case.probability)}):", case.options) for case in self.cases]
         whatever = f"Whatever is seen of {', '.join(self.unseen)}:" if self.unseen else "Next:"
         for heading, options in [*tables, (whatever, self.options)]:
-            rows = [(f"{o.decision} = {o.option}", number(o.value), "best" if o.is_best else "") for o in options]
+            rows = [(f"{o.decision} = {o.option}", amount(o.value), "best" if o.is_best else "") for o in options]
             yield from ("", heading, *columns(("option", "expected utility", ""), rows))
         if len(self.decisions) > 1:
-            rows_of_decisions = [(name, number(value)) for name, value in self.decisions.items()]
+            rows_of_decisions = [(name, amount(value)) for name, value in self.decisions.items()]
             yield from ("", *columns(("next decision", "expected utility"), rows_of_decisions))
 
 
@@ -148,8 +149,9 @@ class InformationValues(Result):
 class OrderValue(Result):
     meu: float
     """With the order free."""
-    fixed_meu: float
-    gain: float
+    fixed_meu: float | None
+    gain: float | None
+    """Both are None if no fixed order can meet the constraints."""
     order: tuple[str, ...]
     """The best fixed order."""
     paths: int
@@ -157,6 +159,9 @@ class OrderValue(Result):
 
     def lines(self) -> Iterator[str]:
         yield f"With a free order:         {number(self.meu)}"
+        if self.fixed_meu is None or self.gain is None:
+            yield "No order that is fixed in advance can be sure to meet the constraints."
+            return
         yield f"With the best fixed order: {number(self.fixed_meu)}  ({', '.join(self.order) or 'no decision'})"
         yield f"Value of the free order:   {number(self.gain)}  (the S-DAG's paths: {self.paths:,})"
 
@@ -256,8 +261,8 @@ class Chance:
     """The outcome of the observations that come first. Empty if there are none, or if the outcomes are too many."""
     probability: float
     """The share of the samples in which the option is best. A tie counts for each option in it."""
-    regret: float
-    """The mean loss against each sample's best option."""
+    regret: float | None
+    """The mean loss against each sample's best option. None if the option is forbidden."""
 
 
 @dataclass(frozen=True)
@@ -278,7 +283,7 @@ class Uncertainty(Result):
         yield _quantile_line(self.quantiles)
         for heading in dict.fromkeys(when(chance.seen) for chance in self.chances):
             own = [chance for chance in self.chances if when(chance.seen) == heading]
-            rows = [(f"{c.decision} = {c.option}", percent(c.probability), number(c.regret)) for c in own]
+            rows = [(f"{c.decision} = {c.option}", percent(c.probability), amount(c.regret)) for c in own]
             yield from ("", f"{heading or 'First'}:", *columns(("option", "is best", "mean regret"), rows))
 
 

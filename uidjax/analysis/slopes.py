@@ -11,6 +11,7 @@ from uidjax.analysis.playing import Play
 from uidjax.analysis.results import Bar, Sensitivity, Slope, Tornado
 from uidjax.analysis.variants import Variants
 from uidjax.expected import ROUNDING
+from uidjax.graph import reachable
 from uidjax.jobs import Gradient
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
@@ -85,6 +86,7 @@ def tornado(
     for index, (parameter, low, high) in enumerate(ends):
         own = slice(2 * index, 2 * index + 2)
         parameter.check_possible(low, high, log_evidence[own])
+        parameter.check_allowed(low, high, meus[own])
         at_low, at_high = meus[own].tolist()
         bars.append(Bar(parameter.label, parameter.value, low, high, at_low, at_high, bool(switches[own].any())))
     meu = float(meus[-1])
@@ -117,21 +119,28 @@ def _rank(
     diagram: Diagram, limits: Options, evidence: Evidence, spread: float, best: Strategy | None = None
 ) -> tuple[float, list[tuple[Parameter, Slope]]]:
     play = Play(diagram, limits, evidence, strategy=best, any_numbers=True)
-    model = play.model
+    model, nodes = play.model, [node for node in diagram if node.kind != "constraint"]
+    # A strategy for optional actions has no plan for an impossible result, and a zero may be what keeps an option open.
+    with_fixed_zeros = {model.network.names[result] for group in play.sdag.groups for result in group.results}
+    at_risk = [parent for node in model.source if node.kind == "constraint" for parent in node.parents]
+    with_fixed_zeros |= reachable(at_risk, lambda name: model.source[name].parents)
     job = play.evaluation(model.network, model.tables)
     tables = model.source_tables | policy_inputs(play.policies)
-    gradient = Gradient(model.compose(job.plan), tables, [node.name for node in diagram], limits)
+    gradient = Gradient(model.compose(job.plan), tables, [node.name for node in nodes], limits)
     meu, own = gradient.run()
     # A derivative that changes with what is put into a row of zeros has no meaning.
     others = gradient.run(tables | _fill_at_random(diagram))[1] if diagram.with_zero_rows else own
     ranked = []
-    for node in diagram:
+    for node in nodes:
         slopes, noise = derivatives(node, own[node.name]), ROUNDING * node.is_random * abs(own[node.name])
         is_defined = np.isclose(slopes, derivatives(node, others[node.name]), rtol=1e-9, atol=noise)
+        is_defined &= np.isfinite(entries := node.table.ravel())
+        if node.is_random and node.name in with_fixed_zeros:
+            is_defined &= (entries > 0) & (entries < 1)
         if node.name in diagram.with_zero_rows:
             is_defined &= node.table.reshape(-1, len(node.states)).any(axis=1).repeat(len(node.states))
         slopes = np.where(abs(slopes) <= noise, 0.0, slopes)
-        effects = slopes * margins(node, node.table.ravel(), spread) + 0.0
+        effects = slopes * margins(node, entries, spread) + 0.0
         rows = zip(parameters_of(diagram, node), slopes.tolist(), effects.tolist())
         for parameter, slope, effect in compress(rows, is_defined):
             ranked.append((parameter, Slope(parameter.label, node.name, parameter.value, slope, effect)))

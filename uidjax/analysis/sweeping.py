@@ -16,6 +16,7 @@ from uidjax.analysis.variants import Variants
 from uidjax.errors import TooLargeError
 from uidjax.expected import Expected, ordinary_size
 from uidjax.lowering import Evidence, lower
+from uidjax.lowering.infinities import finite_part
 from uidjax.model import Diagram
 from uidjax.options import HOUR, Engine, Memory, Options, check_count
 from uidjax.solving import solve_model
@@ -70,7 +71,9 @@ def _range(
 ) -> tuple[float, float]:
     if not swept.node.is_random:
         entries = swept.node.table.ravel()
-        ordinary = entries[abs(entries) <= ordinary_size([node.table for node in diagram if not node.is_random])]
+        ordinary = entries[
+            abs(entries) <= ordinary_size([finite_part(node.table) for node in diagram if node.is_reward])
+        ]
         reach = max(abs(swept.value), float(np.ptp(ordinary)) if len(ordinary) else 0) or 1.0
         default = (swept.value - reach, swept.value + reach)
     elif evidence and (low is None or high is None):
@@ -81,6 +84,9 @@ def _range(
         default = (0.0, 1.0)
     low, high = default[0] if low is None else low, default[1] if high is None else high
     swept.check_range(low, high)
+    if swept.node.is_random and lower(diagram, limits).network.constraints:
+        # The MEU may jump where a risk vanishes, and then no line leads there.
+        low, high = max(low, EDGE * min(1, high)), min(high, 1 - EDGE * min(1, 1 - low))
     return float(low), float(high)
 
 
@@ -102,7 +108,7 @@ class _Envelope:
             chances = np.maximum(np.exp(logs - logs.max()), 1e-300)
             self._start, self._slope = chances * [high, -low], chances * [-1, 1]
         else:
-            changes = {node.name: np.outer([1, 0], node.table) for node in diagram if not node.is_random}
+            changes = {node.name: np.outer([1, 0], finite_part(node.table)) for node in diagram if node.is_reward}
             changes[swept.node.name][:, swept.entry] = 0, 1
             self._variants = Variants(diagram, changes, 2, limits)
             self._start, self._slope = np.eye(2)

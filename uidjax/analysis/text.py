@@ -3,15 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from uidjax.strategy.text import plain
+from uidjax.units import number
+
+NOT_AVAILABLE = "not available"
 
 
-def number(value: float) -> str:
-    """Six digits, or two decimals where that shows more.
-
-    >>> number(1 / 3), number(12345678.126)
-    ('0.333333', '12345678.13')
-    """
-    return f"{value:.2f}".rstrip("0").rstrip(".") if 1e4 <= abs(value) < 1e15 else f"{value + 0:.6g}"
+def amount(value: float | None) -> str:
+    return NOT_AVAILABLE if value is None else number(value)
 
 
 def percent(share: float) -> str:

@@ -11,9 +11,10 @@ from uidjax.analysis.choices import Opening, opening_of
 from uidjax.analysis.common import LEVELS, Seconds, listed, meu_of
 from uidjax.analysis.results import Chance, Uncertainty
 from uidjax.analysis.variants import Variants
-from uidjax.errors import ModelError, TooLargeError
+from uidjax.errors import InfeasibleError, ModelError, TooLargeError
 from uidjax.expected import ROUNDING, Expected
 from uidjax.lowering import Evidence, lower
+from uidjax.lowering.infinities import finite_part
 from uidjax.model import Diagram, Node, decision
 from uidjax.model.tables import check_table
 from uidjax.options import HOUR, Engine, Memory, Options, check_count
@@ -54,13 +55,16 @@ def uncertainty(
         if not (0 < concentration < math.inf and 0 <= spread < math.inf):
             raise ModelError("The concentration must be above 0, and the spread at least 0.")
         uncertain = [diagram[name] for name in dict.fromkeys(listed(nodes))] or list(diagram)
+        uncertain = [node for node in uncertain if node.kind != "constraint"]
         _check_room(limits, samples * sum(node.table.size for node in uncertain))
         random = np.random.default_rng(seed)
         changes = {node.name: _draw(node, samples, concentration, spread, random) for node in uncertain}
-    variants = Variants(diagram, changes, samples, limits)
-    meus, chances = _solve_cases(variants, opening_of(model.diagram, evidence, limits), dict(model.evidence))
+    meu, variants = meu_of(diagram, limits, evidence), Variants(diagram, changes, samples, limits)
+    meus, chances = _solve_cases(variants, opening_of(model, limits), dict(model.evidence))
+    if np.isneginf(meus).any():
+        raise InfeasibleError(f"No strategy meets the constraints in sample {meus.argmin()}.")
     return Uncertainty(
-        float(meu_of(model.diagram, limits)),
+        float(meu),
         float(meus.mean()),
         float(meus.std(ddof=samples > 1)),
         {str(level): float(value) for level, value in zip(LEVELS, np.quantile(meus, LEVELS))},
@@ -71,7 +75,7 @@ def uncertainty(
 
 def _solve_cases(variants: Variants, opening: Opening, known: dict[str, str]) -> tuple[np.ndarray, list[Chance]]:
     """Each sample's MEU, and how each first option fares in each case."""
-    log_evidence, (moves, unseen, cases) = variants.log_evidence(known), opening
+    log_evidence, (moves, unseen, cases, _) = variants.log_evidence(known), opening
     if not np.isfinite(log_evidence).all():
         raise ModelError(f"The evidence is impossible in sample {log_evidence.argmin()}.")
     meus, covered, chances = np.zeros(len(log_evidence)), np.zeros(len(log_evidence)), []
@@ -86,9 +90,11 @@ def _solve_cases(variants: Variants, opening: Opening, known: dict[str, str]) ->
         covered += np.exp(logs)
         found = []
         for move, own in zip(moves, values):
-            is_best, regrets = ~own.is_below(best)[possible], (best.value - own.value)[possible]
-            found.append(Chance(*move, seen, float(is_best.mean()), float(np.where(is_best, 0, regrets).mean())))
-        chances += sorted(found, key=lambda chance: (-chance.probability, chance.regret))
+            is_best, regret = ~own.is_below(best)[possible], None
+            if np.isfinite(own.value[possible]).all():
+                regret = float(np.where(is_best, 0, best.value[possible] - own.value[possible]).mean())
+            found.append(Chance(*move, opening.named(seen), float(is_best.mean()), regret))
+        chances += sorted(found, key=lambda chance: (-chance.probability, chance.regret is None, chance.regret))
     # The cases add up to the MEU, which saves the largest run, unless some of them were left out.
     is_complete = (cases or not unseen) and (abs(covered - 1) <= ROUNDING).all()
     return meus if is_complete else variants.values(known).value, chances
@@ -100,7 +106,7 @@ def _pick(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
 
 def _draw(node: Node, samples: int, concentration: float, spread: float, random: np.random.Generator) -> np.ndarray:
     if not node.is_random:
-        return node.table.ravel() * random.normal(1, spread, (samples, node.table.size))
+        return finite_part(node.table.ravel()) * random.normal(1, spread, (samples, node.table.size))
     weights = concentration * node.table.reshape(-1, len(node.states))
     shape = (samples, *weights.shape)
     # A gamma variate of a small shape underflows, so it is made in logarithms from one whose shape is larger by 1.
@@ -117,12 +123,15 @@ def _check_samples(diagram: Diagram, tables: Mapping[str, ArrayLike]) -> tuple[d
     sample = decision("sample", [str(index) for index in range(first[0] if first and first[0] else 1)])
     changes = {}
     for name, table in tables.items():
-        node = diagram[name]
+        if (node := diagram[name]).kind == "constraint":
+            raise ModelError(f"{name!r} is a constraint, which has no numbers to draw.")
         # The labels of a DataFrame's rows name no states here.
         table = table.reset_index(drop=True) if hasattr(table, "columns") else table  # type: ignore[union-attr]
         parents = [node] if node.kind == "decision" else [diagram[parent] for parent in node.parents]
         stacked = Node(name, "chance", node.states, (), table) if node.is_random else Node(name, "utility", table=table)
         changes[name] = check_table(stacked, [sample, *parents]).reshape(len(sample.states), -1)
+        if (np.isinf(changes[name]) != np.isinf(node.table.ravel())).any():
+            raise ModelError(f"The samples of {name!r} must forbid the same cases as its own table.")
     return changes, len(sample.states)
 
 

@@ -108,7 +108,7 @@ def narrowing(
     for _ in () if incumbent.is_closed else work:
         if incumbent.is_closed:
             break
-        has_moved = (incumbent.lower, incumbent.upper) != (last.lower, last.upper)
+        has_moved = incumbent.certain != (last.lower, last.upper)
         was_likely = (last.sampled or (last.lower, last.upper))[:2]
         if has_moved or (incumbent.likely != was_likely and clock.seconds > last.seconds + UPDATE_SECONDS):
             yield (last := incumbent.bounds(clock.seconds))

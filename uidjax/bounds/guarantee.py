@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
 
 from uidjax.bounds.problem import Problem
 from uidjax.bounds.relaxation.algebra import Relaxation
@@ -9,12 +12,46 @@ from uidjax.bounds.relaxation.bounding import upper_bound_of
 from uidjax.bounds.relaxation.guide import Guide
 from uidjax.bounds.scores import Scores
 from uidjax.jobs import Job, search_plan
-from uidjax.model.network import Tables
+from uidjax.model.network import Table, Tables
 from uidjax.options import Options
 from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.stages import stages
 from uidjax.strategy.evaluation import ChanceNetwork, policy_inputs
 from uidjax.strategy.policy import score_policies, tabulate
+
+
+def plan_compliance(
+    problem: Problem, scores: Scores, options: Options, watch: Callable[[int, int], None] | None = None
+) -> Job:
+    """A job whose output is 0 if the strategy keeps to the constraints, and otherwise minus infinity."""
+    model = problem.model
+    policies = score_policies(problem.path, model.network.sizes, scores)
+    chances = ChanceNetwork(replace(model.network, rewards=()), policies)
+    return search_plan(
+        lambda effort: (None, chances.plan(effort)), model.tables | policy_inputs(policies), options, watch
+    )[1]
+
+
+def cautious_scores(problem: Problem) -> Scores:
+    """For each decision in turn, the cheapest option that leaves each constraint a way out whatever happens."""
+    network, tables, taken = problem.model.network, problem.model.tables, dict[int, int]()
+    holding: dict[int, list[int]] = {}
+    for node in network.constraints:
+        for variable in network.axes[node]:
+            holding.setdefault(variable, []).append(node)
+
+    def has_way_out(node: int) -> bool:
+        axes, allowed = network.table(tables, node)
+        left = [variable for variable in axes if variable not in taken]
+        allowed = np.asarray(allowed[tuple([taken.get(variable, slice(None)) for variable in axes])])
+        return bool(allowed.all(axis=tuple([at for at, v in enumerate(left) if v not in network.decision_set])).any())
+
+    for decision in network.precedence.decisions:
+        for option in np.argsort(-tables[decision], kind="stable").tolist():
+            taken[decision] = option
+            if all(map(has_way_out, holding.get(decision, ()))):
+                break
+    return {d: [Table((), np.eye(1, network.sizes[d], option)[0])] for d, option in taken.items()}
 
 
 class Guarantee:

@@ -1,5 +1,7 @@
 """The best that is known so far. Whatever is reported to it, its intervals only narrow."""
 
+import math
+
 from uidjax.bounds.result import Bounds, Moment, Sampled
 from uidjax.strategy import Strategy
 
@@ -8,7 +10,11 @@ CLOSED = 1e-11
 
 
 class Incumbent:
-    def __init__(self, lower: float, upper: float, strategy: Strategy, confidence: float) -> None:
+    def __init__(
+        self, lower: float, upper: float, strategy: Strategy, confidence: float, is_allowed: bool = True
+    ) -> None:
+        self._is_allowed = is_allowed
+        """Until a strategy is known to keep to the constraints, `lower` is only a floor to steer by."""
         self.lower, self.upper, self.method = lower, upper, "trivial"
         self._certain_strategy = self._strategy = strategy
         self._confidence = confidence
@@ -20,6 +26,10 @@ class Incumbent:
     @property
     def is_closed(self) -> bool:
         return self.method == "exact" or self.upper - self.lower <= CLOSED * max(abs(self.lower), abs(self.upper))
+
+    @property
+    def certain(self) -> tuple[float, float]:
+        return self.lower + 0.0 if self._is_allowed else -math.inf, self.upper + 0.0
 
     @property
     def likely(self) -> tuple[float, float]:
@@ -38,14 +48,15 @@ class Incumbent:
             self.upper, self.method = max(upper, self.lower), method
 
     def guarantee(self, lower: float, strategy: Strategy) -> None:
-        if lower > self.lower:
+        if lower > self.lower or not self._is_allowed:
+            self._is_allowed = True
             self.lower, self._certain_strategy = min(lower, self.upper), strategy
             if self._sampled is None or lower >= self._sampled[0]:
                 self._strategy, self._estimate = self._certain_strategy, None
 
     def settle(self, meu: float, error: float, strategy: Strategy) -> None:
         self.lower, self.upper = (min(max(end, self.lower), self.upper) for end in (meu - error, meu + error))
-        self.method, self._strategy, self._certain_strategy = "exact", strategy, strategy
+        self.method, self._strategy, self._certain_strategy, self._is_allowed = "exact", strategy, strategy, True
 
     def raise_sampled(self, lower: float, estimate: float, strategy: Strategy) -> None:
         self._sampled = self.likely
@@ -61,7 +72,9 @@ class Incumbent:
     def bounds(self, seconds: float) -> Bounds:
         is_sampled = self._sampled is not None and not self.is_closed
         sampled = Sampled(*self.likely, self._confidence, self._estimate) if is_sampled else None
-        moment = Moment(seconds, self.lower + 0.0, self.upper + 0.0, sampled)
+        if sampled and not self._is_allowed:
+            sampled = sampled._replace(lower=-math.inf)
+        moment = Moment(seconds, *self.certain, sampled)
         self._history.append(moment)
         strategies = self._strategy, self._certain_strategy
         return Bounds(*moment[1:], self.method, moment.seconds, *strategies, tuple(self._history))

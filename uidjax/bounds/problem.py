@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from uidjax.bounds.penalties import penalised
 from uidjax.bounds.relaxation.guide import Guide
 from uidjax.bounds.tuning import STEP_ERROR
 from uidjax.errors import ModelError
@@ -19,14 +20,14 @@ MOST_PROVED_DECISIONS = 9
 
 
 class Problem:
-    """A model with its blocks merged, and its rewards added up where they have the same variables.
+    """A model with penalties for constraints, its blocks merged, and rewards of the same variables added up.
 
     Rewards are numbered after all the diagram's nodes. They add up to the total utility less `offset`.
     """
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        network, tables = model.network, model.tables
+        network, tables = penalised(model.network, model.tables)
         self.stages = stages.stages(network)
         self.unordered_size = stages.unordered_size(network.precedence, self.stages)
         self.sdag: SDag | None = None if self.unordered_size else self.stages
@@ -42,7 +43,9 @@ class Problem:
             raise ModelError("The utilities add up to more than float64 can hold. Use a larger unit.")
         self._cancelled, self._depth = most_cancelled(rewards), sum(network.sizes)
         self.ordinary_size = ordinary_size(rewards)
-        merged, tables, self.blocks = merge_blocks(network, tables, self.stages)
+        merged, tables, self.blocks = (
+            (network, tables, []) if model.network.constraints else merge_blocks(network, tables, self.stages)
+        )
         self.network, self.tables, self.offset = _add_up_rewards(merged, tables)
         self.raised = raise_penalties(self.network, self.tables, self.ordinary_size)
         """The tables for upper bounds."""
@@ -52,6 +55,8 @@ class Problem:
         )
         self.floor = max(float(floor - self.rounding(floor)), math.fsum(reward.min() for reward in rewards))
         self.ceiling = min(float(ceiling + self.rounding(ceiling)), math.fsum(reward.max() for reward in rewards))
+        self.allowed_floor = math.fsum([model.tables[reward].min() for reward in model.network.rewards])
+        """The least that a strategy earns if it keeps to the constraints."""
 
     def table(self, node: int) -> Table:
         return self.network.table(self.raised, node)

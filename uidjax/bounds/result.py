@@ -1,5 +1,6 @@
 """An interval around the MEU, and how it came about."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,6 +38,7 @@ class Bounds:
     """What is known about a diagram's MEU. `lower` and `upper` are certain, and `sampled` lies between them."""
 
     lower: float
+    """Minus infinity if no strategy has been found that is sure to keep to the constraints."""
     upper: float
     sampled: Sampled | None
     method: str
@@ -66,4 +68,4 @@ def relative_gap(lower: float, upper: float) -> float:
     >>> relative_gap(9, 10), relative_gap(-10, -9), relative_gap(0, 0)
     (0.1, 0.1, 0.0)
     """
-    return (upper - lower) / (max(abs(lower), abs(upper)) or 1)
+    return math.inf if lower == -math.inf else (upper - lower) / (max(abs(lower), abs(upper)) or 1)

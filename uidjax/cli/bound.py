@@ -1,6 +1,7 @@
 """The `bound` command."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ from uidjax.units import format_interval
 
 if TYPE_CHECKING:
     from uidjax.bounds import Bounds
+    from uidjax.bounds.result import Sampled
 
 SOURCES = {
     "trivial": "each utility's best entry",
@@ -90,7 +92,7 @@ def bound(
     assert best is not None
     # The files go first, since printing fails if nobody is reading. A failure to save must not cost the interval.
     try:
-        if strategy_file:
+        if strategy_file and best.lower > -math.inf:
             formats.write_text(strategy_file, json.dumps(best.strategy.to_dict()))
         if plot_file:
             save_figure(best.plot(), plot_file)
@@ -103,13 +105,19 @@ def bound(
 
 def _print(best: "Bounds", is_interrupted: bool, as_json: bool) -> None:
     if as_json:
-        sampled = best.sampled and best.sampled._asdict()
+        sampled = best.sampled and best.sampled._asdict() | {"lower": _finite(best.sampled.lower)}
         facts = {"sampled": sampled, "method": best.method, "seconds": best.seconds, "interrupted": is_interrupted}
-        echo_json({"lower": best.lower, "upper": best.upper, **facts})
+        echo_json({"lower": _finite(best.lower), "upper": best.upper, **facts})
     else:
         click.echo(_summary(best))
-        if not is_interrupted:
+        if best.lower == -math.inf:
+            click.echo("\nNo strategy was found that is sure to keep to the constraints. Allow more --time.")
+        elif not is_interrupted:
             click.echo(f"\n{best.strategy}")
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
 
 
 @contextmanager
@@ -131,11 +139,13 @@ def _summary(bounds: "Bounds") -> str:
         return f"Maximum expected utility: {bounds.upper:.12g} (exact)"
     lines = [
         f"Maximum expected utility, after {bounds.seconds:.1f} s (upper bound from {SOURCES[bounds.method]}):",
-        f"  for certain: {format_interval(bounds.lower, bounds.upper)} (gap {bounds.gap:.2%})",
+        f"  for certain: {_interval(bounds)}",
     ]
     if sampled := bounds.sampled:
         sure = f"{100 * sampled.confidence:.10g}%"
-        lines.append(
-            f"  with {sure} confidence: {format_interval(sampled.lower, sampled.upper)} (gap {sampled.gap:.2%})"
-        )
+        lines.append(f"  with {sure} confidence: {_interval(sampled)}")
     return "\n".join(lines)
+
+
+def _interval(ends: "Bounds | Sampled") -> str:
+    return format_interval(ends.lower, ends.upper) + (f" (gap {ends.gap:.2%})" if math.isfinite(ends.gap) else "")

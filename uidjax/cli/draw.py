@@ -1,11 +1,12 @@
 """The `draw` command."""
 
+import dataclasses
 from pathlib import Path
 
 import click
 
 from uidjax import solving
-from uidjax.cli.options import evidence_option, findings, memory_option, model_argument, opened
+from uidjax.cli.options import depth_option, evidence_option, findings, memory_option, model_argument, opened
 from uidjax.errors import ModelError
 from uidjax.lowering import lower
 from uidjax.model import Diagram
@@ -24,8 +25,15 @@ from uidjax.plan.sdag import sdag_of
 )
 @evidence_option
 @memory_option
+@depth_option
 def draw(
-    model: str, order: str | None, show: str, out: Path | None, evidence: tuple[str, ...], memory: str | None
+    model: str,
+    order: str | None,
+    show: str,
+    out: Path | None,
+    evidence: tuple[str, ...],
+    memory: str | None,
+    depth: int | None,
 ) -> None:
     """Draw the diagram, its best strategy, its S-DAG or its MCDAG.
 
@@ -39,7 +47,7 @@ def draw(
     if out:
         pictures.figures.picture_extension(out)
     with opened(model, order, [out]) as diagram:
-        figure = pictures.drawing_of(_subject(diagram, show, findings(diagram, evidence), memory))
+        figure = pictures.drawing_of(_subject(diagram, show, findings(diagram, evidence), memory), depth)
     if out:
         pictures.save_figure(figure, out)
     else:
@@ -56,4 +64,8 @@ def _subject(diagram: Diagram, show: str, evidence: dict[str, str], memory: str 
         return diagram
     from uidjax.bounds.mcdag import mcdag_of
 
-    return (sdag_of if show == "sdag" else mcdag_of)(lower(diagram, Options(memory=memory), evidence).diagram)
+    model = lower(diagram, Options(memory=memory), evidence)
+    if show == "mcdag":
+        return mcdag_of(model.diagram)
+    sdag = sdag_of(model.diagram)
+    return dataclasses.replace(sdag, names=[model.origins.get(name, name) for name in sdag.names])

@@ -40,6 +40,9 @@ evidence_option = click.option(
 memory_option = click.option(
     "--memory", metavar="2GB", help="Limit on the tables alive at once.  [default: a safe share of what is free]"
 )
+depth_option = click.option(
+    "--depth", type=click.IntRange(min=1), metavar="N", help="Show N actions of the strategy.  [default: what fits]"
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 engine_option = _choice("--engine", Engine, "jax compiles, for a GPU if there is one. auto takes the quickest.")
 exact_options = _all_of(

@@ -21,6 +21,7 @@ from uidjax.collector import collector_paused
 from uidjax.forecasting import forecast_of, plan_for_forecast, trade_off
 from uidjax.options import Options
 from uidjax.plan.elimination import Elimination
+from uidjax.plan.sdag import build_sdag
 from uidjax.units import format_bytes, format_seconds
 
 METHODS = {"ve": "elimination", "sc": "conditioning"}
@@ -64,16 +65,27 @@ def plan(
             "Peak memory": f"{format_bytes(forecast.peak_bytes)} (limit {format_bytes(forecast.limit_bytes)})",
             "Expected time": format_seconds(forecast.predicted_seconds),
         }
+        if widths["mcdag_width"] is None:
+            del rows["Induced width"]
+        if groups := elimination.network.groups:
+            sizes = [(len(group.decisions), math.prod([len(c.states) for c in own])) for group, own in groups.items()]
+            rows["State tables"] = "; ".join(f"{_count(states)} states of {count} decisions" for count, states in sizes)
         click.echo("\n".join(f"{label + ':':<16}{value}" for label, value in rows.items()))
         if forecast.refusal:
             click.echo(f"\n{forecast.refusal}")
 
 
 @collector_paused()
-def _widths(elimination: Elimination) -> dict[str, int]:
+def _widths(elimination: Elimination) -> dict[str, int | None]:
+    """None where they would need an S-DAG that solving does without, and that takes seconds to build."""
     from uidjax.bounds.mcdag import build_mcdag, junction_tree_width
+    from uidjax.bounds.penalties import softened
+    from uidjax.bounds.problem import MOST_PROVED_DECISIONS
 
-    network, sdag = elimination.network, elimination.sdag
+    network, sdag = dataclasses.replace(softened(elimination.network), groups={}), elimination.sdag
+    if any(len(group.decisions) > MOST_PROVED_DECISIONS for group in sdag.groups):
+        return {"mcdag_width": None, "junction_tree_width": None}
+    sdag = build_sdag(network.names, network.precedence) if sdag.groups else sdag
     return {"mcdag_width": build_mcdag(network).width, "junction_tree_width": junction_tree_width(network, sdag)}
 
 

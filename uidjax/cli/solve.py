@@ -14,6 +14,7 @@ from uidjax import formats, solving
 from uidjax.cli import DOES_NOT_FIT, INTERRUPTED
 from uidjax.cli.options import (
     FILE,
+    depth_option,
     echo_json,
     evidence_option,
     exact_options,
@@ -30,6 +31,7 @@ from uidjax.errors import HostError, OutOfMemoryError, TooLargeError
 @model_argument
 @evidence_option
 @exact_options
+@depth_option
 @click.option("--strategy", "strategy_file", type=FILE, help="Save the strategy as JSON.")
 @click.option("--coordinator", metavar="HOST:PORT", help="Share the work between hosts, which meet at this address.")
 @click.option("--hosts", type=click.IntRange(min=1), help="With --coordinator: how many processes take part.")
@@ -39,6 +41,7 @@ def solve(
     model: str,
     order: str | None,
     evidence: tuple[str, ...],
+    depth: int | None,
     strategy_file: Path | None,
     coordinator: str | None,
     hosts: int | None,
@@ -73,7 +76,7 @@ def solve(
             click.echo(
                 f"Maximum expected utility: {float(solution.expected):.{12 if options['dtype'] == 'float64' else 6}g}\n"
             )
-            click.echo(solution.strategy)
+            click.echo(solution.strategy.text(depth))
 
 
 @contextmanager

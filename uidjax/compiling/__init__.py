@@ -10,15 +10,17 @@ import numpy as np
 
 from uidjax.compiling.zeros import FixedZeros
 from uidjax.errors import ModelError, TooLargeError, listing
-from uidjax.jobs import search_plan
+from uidjax.jobs import Job, search_plan
 from uidjax.lowering import Evidence, lower
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables
 from uidjax.options import DEFAULT_IBOUND, HOUR, DType, Memory, Options
 from uidjax.plan.buckets import WidthLimit
+from uidjax.plan.constraints import with_penalties
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.smoothing import TEMPERATURE, Smoothing
 from uidjax.plan.steps import Plan
+from uidjax.planning import with_best_groups
 from uidjax.strategy.attaching import AnyStrategy, attach_strategy
 from uidjax.strategy.documents import MOST_TABULATED
 from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
@@ -84,29 +86,39 @@ def compile(
     if strategy is not None:
         sdag, given = attach_strategy(strategy, model)
         policies.update(tabulate(given, network.sizes, MOST_TABULATED) or given)
-        plan = plan_evaluation(network, model.tables, sdag, policies, options).plan
-        return Compiled(Evaluator(model, options, policy_inputs(policies), traced), plan, policies)
+        # A strategy for optional actions has no moves for results that those zeros rule out.
+        zeros = FixedZeros(model, has_results=bool(sdag.groups) and fix_zeros is not False)
+        plan = plan_evaluation(network, model.tables, sdag, policies, options, zeros.supports).plan
+        return Compiled(Evaluator(model, options, policy_inputs(policies), traced, zeros), plan, policies)
     if ibound is not None:
+        from uidjax.bounds.penalties import penalty_for, softened
         from uidjax.bounds.relaxation.algebra import relaxed_plan
 
-        plan, constants = relaxed_plan(network, ibound)
+        plan, constants = relaxed_plan(softened(network), ibound)
+        plan = with_penalties(plan, network.constraints, penalty_for(network, model.tables))
         return Compiled(Evaluator(model, options, constants, traced), plan, policies)
 
-    def eliminate(network: Network) -> tuple[Elimination, Plan]:
+    def eliminate(network: Network) -> tuple[Elimination, Job]:
         algebra = Elimination if temperature is None else Smoothing
-        elimination, job = search_plan(lambda e: (made := algebra(network, e), made.plan()), model.tables, options)
-        return elimination, job.plan
+        return search_plan(lambda effort: (made := algebra(network, effort), made.plan()), model.tables, options)
 
-    def optimising(elimination: Elimination, plan: Plan, zeros: FixedZeros | None = None) -> Compiled:
-        return Compiled(Evaluator(model, options, constants, traced, zeros), plan, policies, elimination)
+    def planned(zeros: FixedZeros) -> tuple[FixedZeros, Elimination, Plan]:
+        # A soft maximum depends on how the choices are laid out, so it keeps to the S-DAG.
+        supports = zeros.supports if temperature is None else {}
+        elimination, job = with_best_groups(zeros.network, supports, options, eliminate)
+        return zeros, elimination, job.plan
 
-    if fix_zeros is False or not (zeros := FixedZeros(model)).masks:
-        return optimising(*eliminate(network))
-    elimination, plan = eliminate(zeros.network)
-    if not fix_zeros and not zeros.are_needed(plan):
+    def optimising(zeros: FixedZeros, elimination: Elimination, plan: Plan) -> Compiled:
+        def over_sdag() -> Elimination:
+            return eliminate(zeros.network)[0] if elimination.state_tables else elimination
+
+        return Compiled(Evaluator(model, options, constants, traced, zeros), plan, policies, over_sdag)
+
+    zeros, elimination, plan = planned(FixedZeros(model, has_results=fix_zeros is not False))
+    if zeros.masks and not fix_zeros and not zeros.are_needed(plan, elimination.state_tables):
         with contextlib.suppress(TooLargeError):
-            return optimising(*eliminate(network))
-    return optimising(elimination, plan, zeros)
+            return optimising(*planned(FixedZeros(model, has_results=False)))
+    return optimising(zeros, elimination, plan)
 
 
 def compile_mcdag(
@@ -129,6 +141,7 @@ def compile_mcdag(
     True
     """
     from uidjax.bounds.mcdag.bounding import plan_for_any_numbers
+    from uidjax.bounds.penalties import penalty_for, softened
     from uidjax.compiling.evaluator import Evaluator
     from uidjax.compiling.mcdag import CompiledBound
     from uidjax.compiling.numbers import check_precision
@@ -137,7 +150,8 @@ def compile_mcdag(
     check_precision(dtype)
     diagram, traced = _without_tracers(diagram)
     model = lower(diagram, options, evidence, any_numbers=True)
-    plan, weights, shifts = plan_for_any_numbers(model.network, WidthLimit.of(ibound), matching)
+    plan, weights, shifts = plan_for_any_numbers(softened(model.network), WidthLimit.of(ibound), matching)
+    plan = with_penalties(plan, model.network.constraints, penalty_for(model.network, model.tables))
     evaluator = Evaluator(model, options, weights | shifts, traced)
     return CompiledBound(evaluator, evaluator.prepare(plan), weights, shifts)
 

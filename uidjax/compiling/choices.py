@@ -11,8 +11,7 @@ from jax import lax
 from uidjax.graph import bits
 from uidjax.lowering import Model
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.information import InformationState
-from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Plan, cluster_of
+from uidjax.plan.steps import MAX_SUM, Plan, cluster_of
 from uidjax.strategy.policy import Choice, choices_of
 
 
@@ -43,13 +42,8 @@ def plan_choices(model: Model, elimination: Elimination, prepare: Callable[[Plan
         junction, _, decision = choice
         if decision is not None and nodes[decision].name in model.origins:
             continue
-        label, information = label_of(model, choice, not sdag.is_path), InformationState(model.network, junction)
-        # A potential is weighted by the probability of its evidence, which is divided out here.
-        values = [
-            build.pair("divide", each.step, elimination.fold(SUM_PRODUCT, [build.constant(1.0), *probabilities]))
-            for each in elimination.values_of(*choice)
-            for probabilities in [elimination.potentials.probabilities(each.weighting, information)]
-        ]
+        label = label_of(model, choice, not sdag.is_path)
+        values = [each.step for each in elimination.values_of(*choice, is_weighted=False)]
         context = tuple(sorted(cluster_of(values) - {decision}))
         if decision is None:
             forks.add(label)

@@ -53,7 +53,7 @@ class Evaluator:
 
     def tables_in(self, numbers: AnyTables) -> Any:
         if isinstance(numbers, Diagram):
-            if numbers.structure != self.model.source.structure:
+            if numbers.structure != self.model.written.structure:
                 raise ModelError("This diagram has other nodes, states or arcs than the compiled one. Compile it too.")
             return numbers.tables
         numbers = {} if numbers is None else numbers
@@ -61,8 +61,10 @@ class Evaluator:
 
     def run(self, plan: Plan, axes: Sequence[tuple[int, ...]], tables: Any, others: Sequence[Given]) -> jax.Array:
         """The outputs one after another, each with these axes. They are NaN where the tables break a rule on zeros."""
-        source = self.model.source
-        arrays = check_arrays(tables, {node.name: node.table.shape for node in source}, self.dtype, "table")
+        written, source = self.model.written, self.model.source
+        arrays = check_arrays(tables, {name: leaf.shape for name, leaf in written.named_leaves}, self.dtype, "table")
+        for name in arrays.keys() & written.with_infinities:
+            arrays[name] = jnp.where(np.isinf(written[name].table).reshape(arrays[name].shape), 0, arrays[name])
         is_defined: Any = True
         for name in sorted(self.masks.keys() & arrays.keys()):
             rows = arrays[name].reshape((mask := self.masks[name]).shape)
@@ -73,7 +75,7 @@ class Evaluator:
         ]
         fixed = []
         if FLOOR in self.model.inputs:
-            rewards = [node.table for node in source if not node.is_random and node.name not in arrays]
+            rewards = [node.table for node in source if node.is_reward and node.name not in arrays]
             rewards = [np.concatenate([[0.0], *rewards], axis=None).astype(self.dtype)]
             rewards += [join(own)] if (own := [each.array for each in given if not each.row_length]) else []
             fixed.append(Given(FLOOR, floor_for(jax.lax.stop_gradient(rewards), self.dtype, jnp).astype(self.dtype), 0))

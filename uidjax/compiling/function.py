@@ -1,6 +1,6 @@
 """The compiled diagram: a composed plan as one JAX function."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -23,8 +23,13 @@ class Compiled:
     """A pure function from a diagram's tables to one expected utility. `uidjax.compile` makes it."""
 
     def __init__(
-        self, evaluator: Evaluator, plan: Plan, strategy: ExplicitPolicies, elimination: Elimination | None = None
+        self,
+        evaluator: Evaluator,
+        plan: Plan,
+        strategy: ExplicitPolicies,
+        elimination: Callable[[], Elimination] | None = None,
     ) -> None:
+        """`elimination` gives the steps for the options' values, which are laid out over the S-DAG."""
         self.plan, self.dtype = evaluator.prepare(plan), evaluator.dtype
         self.fixed_zeros = tuple(evaluator.masks)
         """The results whose tables must keep the zeros that tie them to their tests."""
@@ -64,7 +69,7 @@ class Compiled:
     ) -> dict[str, jax.Array]:
         """The Q-values: for each choice, the expectation of the utilities that it bears on, with best play after it.
 
-        They are zero in a case that cannot occur.
+        They are minus infinity for what is forbidden, and zero in a case that cannot occur.
         """
         return self._option_values(*self._arguments(tables, policies, temperature))
 
@@ -83,7 +88,7 @@ class Compiled:
     def _choice_plan(self) -> ChoicePlan:
         if self._elimination is None:
             raise ModelError("Only a function that optimises has values for the options. Give no strategy or ibound.")
-        return plan_choices(self._evaluator.model, self._elimination, self._evaluator.prepare)
+        return plan_choices(self._evaluator.model, self._elimination(), self._evaluator.prepare)
 
     def _arguments(self, tables: AnyTables, policies: Mapping[str, Any] | None, temperature: Any) -> tuple[Any, ...]:
         check_precision(self.dtype)
@@ -112,9 +117,11 @@ class Compiled:
 @jax.jit
 def _policies_from(values: dict[str, jax.Array], temperature: jax.Array | None) -> dict[str, jax.Array]:
     def policy(own: jax.Array) -> jax.Array:
+        is_allowed = own != -jnp.inf
         if temperature is not None:
-            return jax.nn.softmax(own / temperature)
+            return jax.nn.softmax(jnp.where(is_allowed, own, 0) / temperature, where=is_allowed)
         # Multiplying by zero lets a NaN through.
-        return jax.nn.one_hot(own.argmax(axis=-1), own.shape[-1], dtype=own.dtype) + 0 * jax.lax.stop_gradient(own)
+        nan_or_zero = 0 * jax.lax.stop_gradient(jnp.where(is_allowed, own, 0))
+        return jax.nn.one_hot(own.argmax(axis=-1), own.shape[-1], dtype=own.dtype) + nan_or_zero
 
     return {label: policy(own) for label, own in values.items()}

@@ -9,11 +9,12 @@ import numpy as np
 
 EXPONENT_OF_ZERO = -1e15
 """Below any other, so that a zero never sets the scale of a sum."""
+NEVER = complex(-np.inf, EXPONENT_OF_ZERO)
 
 
 def _number(mantissa: np.ndarray, exponent: Any) -> np.ndarray:
     mantissa, shift = np.frexp(mantissa)
-    return mantissa + 1j * np.where(mantissa == 0, EXPONENT_OF_ZERO, exponent + shift)
+    return mantissa + 1j * np.where((mantissa == 0) | np.isinf(mantissa), EXPONENT_OF_ZERO, exponent + shift)
 
 
 def _mantissas(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,8 +39,11 @@ BINARY = {
     "extended_maximum": lambda xp, a, b: _max(xp, np.stack(np.broadcast_arrays(a, b))),
     "extended_multiply": lambda xp, a, b: _number(a.real * b.real, a.imag + b.imag),
     "extended_equal": lambda xp, a, b: _number((a == b) * 1.0, 0),
+    "extended_greater": lambda xp, a, zero: _number((a.real > zero.real) * 1.0, 0),
+    "extended_forbid": lambda xp, a, b: np.where(b.real > 0, NEVER, a),
+    "extended_clear": lambda xp, a, b: np.where(b.real > 0, EXPONENT_OF_ZERO * 1j, a),
 }
-IDENTITY = {"extended_add": EXPONENT_OF_ZERO * 1j, "extended_maximum": -0.5 + 2000j}
+IDENTITY = {"extended_add": EXPONENT_OF_ZERO * 1j, "extended_maximum": NEVER}
 
 
 def to_floats(table: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ def stages(diagram: Diagram) -> list[Turn]:
     One order is as good as any strategy when the sets of decisions that observations wait for are nested: a decision
     then loses nothing by being put off until an observation needs it. Unconnected parts simply follow each other.
     """
+    _refuse_asymmetry(diagram)
     precedence, nodes = partial_order_of(diagram), diagram.sorted_nodes
     released: list[dict[int, list[str]]] = [{part: []} for part in precedence.parts]
     for variable, waits in sorted(precedence.waits.items()):
@@ -65,6 +66,14 @@ def classical_nodes(diagram: Diagram, *, recall_arcs: bool = False) -> list[Node
         else:
             nodes.append(dataclasses.replace(node, kind="chance") if node.is_random else node)
     return nodes + costs
+
+
+def _refuse_asymmetry(diagram: Diagram) -> None:
+    features = [(node.name, "is a constraint") for node in diagram if node.kind == "constraint"]
+    features += [(node.name, "is seen only if it is revealed") for node in diagram if node.revealed_by]
+    features += [(name, "forbids something by an infinite entry") for name in diagram.with_infinities]
+    for name, feature in features:
+        raise ModelError(f"Node {name!r} {feature}, which only the native format can hold. Save as .json.")
 
 
 def unused(name: str, taken: Container[str]) -> str:

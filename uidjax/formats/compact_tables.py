@@ -1,7 +1,7 @@
 """Expands tables that a file gives in a short form. Arrays are aligned over axes that the draft has reserved."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -28,17 +28,17 @@ def deterministic(draft: DiagramDraft, axes: Sequence[str], results: Sequence[st
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def noisy_max(draft: DiagramDraft, axes: Sequence[str], causes: Sequence[np.ndarray], leak: np.ndarray) -> np.ndarray:
+def noisy_max(
+    draft: DiagramDraft, axes: Sequence[str], causes: Mapping[str, np.ndarray], leak: np.ndarray
+) -> np.ndarray:
     """Each parent draws a state from its row in `causes`, so does the leak, and the earliest state wins."""
     name = axes[-1]
     # Only the written rows show how they were rounded. Their products have many digits.
-    causes = [
-        renormalise(draws, name, partial(describe_row, parents=[draft[parent]])) for parent, draws in zip(axes, causes)
-    ]
+    causes = {p: renormalise(draws, name, partial(describe_row, parents=[draft[p]])) for p, draws in causes.items()}
     (leak,) = renormalise(leak[None], name, lambda _: "its leak")
     # The winner is state k or a later one exactly when every draw is.
     no_earlier = math.prod(
-        (draft.align(name, _tail_sums(draws), [parent, name], axes) for parent, draws in zip(axes, causes)),
+        (draft.align(name, _tail_sums(draws), [parent, name], axes) for parent, draws in causes.items()),
         start=draft.align(name, _tail_sums(leak), [name], axes),
     )
     return no_earlier if len(leak) == 1 else 0 - np.diff(no_earlier, append=0)

@@ -9,9 +9,10 @@ import numpy as np
 
 from uidjax.errors import ModelError, suggest
 from uidjax.formats.axes import aligned, flattened
+from uidjax.formats.classical import unused
 from uidjax.formats.limits import Allowance
 from uidjax.formats.super_values import Combination, additive_utilities
-from uidjax.model import Diagram, Node
+from uidjax.model import Diagram, Node, constraint
 from uidjax.model.node import Kind
 
 TableOrder = Literal["node fastest", "first fastest", "node slowest"]
@@ -85,6 +86,11 @@ class DiagramDraft:
         """Gives the last of the reserved axes its aligned table."""
         self._check_undefined(axes[-1])
         self.change(axes[-1], parents=axes[:-1], table=flattened(table, axes, self.sizes))
+
+    def constrain(self, title: str, axes: Sequence[str], allowed: np.ndarray) -> None:
+        """Adds a constraint with an aligned table, under a name that is still free."""
+        name = unused(title, self.nodes)
+        self.nodes[name], self.sizes[name] = constraint(name, flattened(allowed, axes, self.sizes), parents=axes), 1
 
     def combine(self, name: str, combination: Combination) -> None:
         self._check_undefined(name)

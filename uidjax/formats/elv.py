@@ -26,7 +26,7 @@ DEFAULT = r"(default|every) ((?P<relation>relation)|node( ?\( ?(?P<type>finite-s
 SYNTAX = Syntax(
     string=r'"[^"]*+"',
     comment=r"//[^\r\n]*|/\*[\s\S]*?(?:\*/|\Z)",
-    # Trees and logical expressions are read just far enough to be refused by name.
+    # These may hold braces. Trees and sets are read just far enough to be refused by name.
     odd_value=r"(?i:[\w-]*(?:tree|expression|set))\s*\([\s\S]*?\)\s*(?=;)",
 )
 _STATEMENT = SYNTAX.property | SYNTAX.block(SYNTAX.body | pp.Suppress(";"))
@@ -105,13 +105,17 @@ def _form(block: Declaration) -> str:
 
 
 def _define(draft: DiagramDraft, block: Declaration, name: str, parents: Sequence[str]) -> None:
-    if block.get("kind-of-relation").lower() == "constraint":
-        raise ModelError(f"The relation of {name!r} is a constraint, which is not supported. Use a utility instead.")
     if block.get("active", "true").lower() != "true":
         raise ModelError(f"The relation of {name!r} is not active. Remove it, or make it active.")
     form = _form(block)
     inside = block.get("values")[len(form) :].strip()
-    if form == "function":
+    if block.get("kind-of-relation").lower() == "constraint" or form == "logical-expression":
+        from uidjax.formats.elv_logic import add_constraint
+
+        if form != "logical-expression":
+            raise ModelError(f"The constraint on {name!r} has no logical-expression. Write it as one.")
+        add_constraint(draft, inside)
+    elif form == "function":
         function = inside.partition("(")[0].strip()
         if function.lower() not in ("sum", "product"):
             raise ModelError(f"Node {name!r} has the function {function!r}. Only Sum and Product are supported.")

@@ -1,10 +1,13 @@
 """The native format: JSON that holds everything a diagram does."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from uidjax.errors import ModelError, listing, suggest
 from uidjax.formats.json_text import read_json
@@ -13,7 +16,7 @@ from uidjax.model import Diagram, Node
 
 VERSION = "uidjax-1"
 FILE_KEYS = ("format", "nodes", "$schema")
-NODE_KEYS = ("name", "kind", "states", "parents", "table", "cost")
+NODE_KEYS = ("name", "kind", "states", "parents", "table", "cost", "revealed_by")
 # Nesting helps a person to read a table, but slows down loading one that nobody would read.
 MOST_NESTED_ENTRIES = 1000
 
@@ -47,7 +50,10 @@ def _node(entry: Any, position: int) -> Node:
         if key not in entry:
             raise ModelError(f"{owner} has no {key!r}. Every node needs a name and a kind.")
     right, wrong = ("cost", "table") if entry["kind"] == "decision" else ("table", "cost")
-    node = Node(entry["name"], entry["kind"], entry.get("states", ()), entry.get("parents", ()), entry.get(right))
+    states, parents, revealed_by = (entry.get(key, ()) for key in ("states", "parents", "revealed_by"))
+    node = Node(entry["name"], entry["kind"], states, parents, entry.get(right), revealed_by)
+    if revealed_by and node.kind == "observable":
+        raise ModelError(f"{owner} is observable, and so always seen. Make it a chance node, or drop 'revealed_by'.")
     if wrong in entry:
         raise ModelError(
             f"{owner} has a {wrong!r}, which its kind {node.kind!r} does not take. Did you mean {right!r}?"
@@ -66,12 +72,14 @@ def _pieces(diagram: Diagram) -> Iterator[str]:
     yield f'{{"format": "{VERSION}", "nodes": ['
     for position, node in enumerate(diagram):
         fields = {"name": node.name, "kind": node.kind, "states": node.states, "parents": node.parents}
+        fields["revealed_by"] = dict(node.revealed_by)  # type: ignore[assignment]
         yield ",\n  " if position else "\n  "
         yield json.dumps({key: value for key, value in fields.items() if value}, ensure_ascii=False).removesuffix("}")
         if node.kind != "decision" or node.table.any():
             yield ', "cost": ' if node.kind == "decision" else ', "table": '
-            if node.table.size <= MOST_NESTED_ENTRIES:
-                yield json.dumps(node.table.tolist())
+            if node.table.size <= MOST_NESTED_ENTRIES or node.kind == "constraint" or np.isinf(node.table).any():
+                entries = node.table if node.table.size <= MOST_NESTED_ENTRIES else node.table.ravel()
+                yield re.sub("(-?)Infinity", r'"\1inf"', json.dumps(entries.tolist()))
             else:
                 yield from chain(["["], render_numbers(node.table, ","), ["]"])
         yield "}"

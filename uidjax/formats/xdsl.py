@@ -93,7 +93,8 @@ def _define(draft: DiagramDraft, element: Element, name: str, parents: list[str]
         draft.set_table(axes, deterministic(draft, axes, results))
     else:
         axes = draft.reserve(name, parents)
-        draft.set_table(axes, noisy_max(draft, axes, *_noisy_max_draws(draft, element, axes)))
+        causes, leak = _noisy_max_draws(draft, element, axes)
+        draft.set_table(axes, noisy_max(draft, axes, dict(zip(axes, causes)), leak))
 
 
 def _noisy_max_draws(draft: DiagramDraft, element: Element, axes: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:

@@ -6,6 +6,7 @@ from typing import Any
 from uidjax.errors import ModelError
 from uidjax.lowering.model import Model
 from uidjax.model import Diagram
+from uidjax.model.revelation import with_views
 from uidjax.options import Options
 
 __all__ = ["Evidence", "Model", "lower"]
@@ -21,7 +22,7 @@ def lower(
     *,
     any_numbers: bool = False,
 ) -> Model:
-    """A model with no row of zeros, with the evidence absorbed, and with the policy's decisions made random nodes.
+    """A model without revelation, infinities or rows of zeros, with the evidence absorbed and the policy imposed.
 
     With `any_numbers`, it also serves other tables and policies than these, and gradients with respect to them.
     """
@@ -33,7 +34,13 @@ def lower(
             "Inside jit, grad or vmap, use uidjax.compile(diagram)()."
         )
     # Most solves need none of the passes, and would feel the time of importing them.
-    model = Model(diagram, diagram)
+    source, origins = with_views(diagram)
+    if source.with_infinities:
+        from uidjax.lowering.infinities import without_infinities
+
+        source, constraints = without_infinities(source)
+        origins |= constraints
+    model = Model(diagram, source, source, origins=origins)
     if diagram.with_zero_rows:
         from uidjax.lowering.zero_rows import without_zero_rows
 

@@ -1,14 +1,15 @@
 """Savings that depend on the numbers. Plans that must accept other tables do without them."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 
 from uidjax.model.network import Network, Tables
 
 
-def with_shortcuts(network: Network, tables: Tables) -> tuple[Network, Tables]:
-    """Drops costs that are zero, and fuses each test with its result.
+def with_shortcuts(network: Network, tables: Tables, results: Iterable[int] | None = None) -> tuple[Network, Tables]:
+    """Drops costs that are zero, and fuses each test with its result, or with those of `results` alone.
 
     When every state of a result can follow only one option of a decision, whoever sees the result needs no axis for
     the decision: n tests then have 3^n histories and not 6^n. The result's table is split into a "likelihood", which
@@ -17,7 +18,7 @@ def with_shortcuts(network: Network, tables: Tables) -> tuple[Network, Tables]:
     decisions = network.decision_set
     rewards = tuple([v for v in network.rewards if v not in decisions or np.count_nonzero(tables[v])])
     reveals, tables = {}, dict(tables)
-    for result in network.random:
+    for result in network.random if results is None else results:
         axes = network.axes[result]
         if result not in network.precedence.waits or decisions.isdisjoint(axes):
             continue

@@ -11,9 +11,10 @@ from uidjax.engine.operations import is_possible
 from uidjax.errors import ModelError, TooLargeError, listing
 from uidjax.graph import reachable
 from uidjax.jobs import SMALL_ENTRIES, Job
-from uidjax.lowering.model import Model, Recipes, unused_name
+from uidjax.lowering.model import Model, Recipes
 from uidjax.model import Diagram, utility
 from uidjax.model.network import Tables
+from uidjax.model.revelation import unused_name
 from uidjax.options import Options
 from uidjax.plan.buckets import Buckets
 from uidjax.plan.contraction import Contractor, Effort
@@ -65,10 +66,12 @@ def absorb_evidence(model: Model, evidence: Mapping[str, str], options: Options,
         axes = recipes.axes(nodes[name])
         nodes[name] = dataclasses.replace(nodes[name], table=table.transpose(np.argsort(np.argsort(axes))).ravel())
     if any_numbers:
+        recipes.unfloored = posterior
         recipes.steps |= findings.open_zeros()
-        findings.inputs[FLOOR] = floor_for([node.table for node in diagram if not node.is_random], options.dtype)
+        findings.inputs[FLOOR] = floor_for([node.table for node in diagram if node.is_reward], options.dtype)
     lowered, inputs = Diagram(nodes.values()), model.inputs | findings.inputs
-    return Model(model.source, lowered, dict(evidence), float(log_evidence), costs, inputs, recipes)
+    origins = {**model.origins, **costs}
+    return Model(model.written, model.source, lowered, dict(evidence), float(log_evidence), origins, inputs, recipes)
 
 
 def check_possible(diagram: Diagram, evidence: Mapping[str, str], options: Options) -> None:
@@ -87,8 +90,8 @@ def floor_for(rewards: Sequence[Any], dtype: str, xp: Any = np) -> Any:
 
 def states_of(diagram: Diagram, findings: Mapping[str, str]) -> dict[str, int]:
     """The position of each named state. Unknown names are refused."""
-    if utilities := [name for name in findings if diagram[name].kind == "utility"]:
-        raise ModelError(f"{utilities[0]!r} is a utility, which has no states to be seen in.")
+    for name in (name for name in findings if not diagram[name].states):
+        raise ModelError(f"{name!r} is a {diagram[name].kind}, which has no states to be seen in.")
     return {name: diagram[name].index(str(state)) for name, state in findings.items()}
 
 

@@ -21,6 +21,8 @@ class Recipes:
         self.build = Builder([len(node.states) or 1 for node in source.sorted_nodes])
         self.steps: dict[str, Step] = {}
         """By the name of each node that does not simply keep the user's table."""
+        self.unfloored: dict[str, Step] = {}
+        """For tables in whose steps zeros are raised to a floor, the same with true zeros."""
         self.log_evidence = self.build.constant(0.0)
         """The logarithm of the evidence's probability."""
 
@@ -41,17 +43,27 @@ class Recipes:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    source: Diagram
+    written: Diagram
     """As the user wrote it."""
+    source: Diagram
+    """The same, with helper nodes in place of revelation and of infinities."""
     diagram: Diagram
     """As the solvers see it. It has a node of the same name for each of the source's, and some helper nodes."""
     evidence: Mapping[str, str] = field(default_factory=dict)
     log_evidence: float = 0.0
     origins: Mapping[str, str] = field(default_factory=dict)
-    """For each helper node, the decision that it stands for: a utility holds its cost, and a decision its turn."""
+    """For each helper node, the node that it stands for.
+
+    A utility holds a decision's cost, a decision keeps its turn, an observable is a view of a revealed node, and a
+    constraint holds a reward's infinities.
+    """
     inputs: Tables = field(default_factory=dict)
     """What the recipes read besides the source's tables, or in their place."""
     recipes: Recipes | None = None
+
+    @property
+    def views(self) -> dict[str, str]:
+        return views_in(self.diagram, self.origins)
 
     @cached_property
     def network(self) -> Network:
@@ -84,14 +96,21 @@ class Model:
                 return build.input(step.detail.key, tuple([numbers[variable] for variable in step.detail.axes]))
             return build.step(step.op, operands, [numbers[variable] for variable in step.eliminated])
 
-        *tables, log_evidence = recipes.build.plan(*steps, recipes.log_evidence).rewrite(renumber, build).outputs
-        by_key = dict(zip(read, tables))
-        composed = plan.rewrite(lambda _, step, __: by_key.get(step.detail.key) if step.op is INPUT else None, build)
+        exact = [recipes.unfloored.get(nodes[key].name, step) for key, step in zip(read, steps)]
+        *tables, log_evidence = (
+            recipes.build.plan(*steps, *exact, recipes.log_evidence).rewrite(renumber, build).outputs
+        )
+        by_key, exact_by_key = dict(zip(read, tables)), dict(zip(read, tables[len(read) :]))
+
+        def substitute(build: Builder, step: Step, operands: list[Step]) -> Step | None:
+            if step.op.combine == "greater" and step.operands[0].op is INPUT:
+                return build.copy(step, [exact_by_key.get(step.operands[0].detail.key, operands[0]), operands[1]])
+            return by_key.get(step.detail.key) if step.op is INPUT else None
+
+        composed = plan.rewrite(substitute, build)
         return build.plan(*composed.outputs, log_evidence)
 
 
-def unused_name(name: str, diagram: Diagram) -> str:
-    """The name, with primes added until no node has it."""
-    while name in diagram:
-        name += "'"
-    return name
+def views_in(diagram: Diagram, origins: Mapping[str, str]) -> dict[str, str]:
+    """For each view, the node that it shows."""
+    return {helper: name for helper, name in origins.items() if diagram[helper].is_random}

@@ -1,17 +1,18 @@
 """Policies that the user imposes on some decisions. They become nodes, so any solver optimises around them."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from uidjax.errors import ModelError, listing, suggest
-from uidjax.lowering.model import Model, Recipes, unused_name
+from uidjax.lowering.model import Model, Recipes
 from uidjax.model import Diagram, Node, utility
 from uidjax.model.labelled import align_labels
 from uidjax.model.partial_order import partial_order_of
+from uidjax.model.revelation import unused_name
 from uidjax.model.tables import check_table
 
 OTHERWISE = "*"
@@ -27,7 +28,7 @@ def impose_policy(model: Model, policy: Mapping[str, Any], any_numbers: bool) ->
     """
     if not isinstance(policy, Mapping):
         raise ModelError(f'A policy maps decisions to what they do, such as {{"Test": "no"}}, but got {policy!r}.')
-    rules = {name: _rule(model.diagram, name, given) for name, given in policy.items()}
+    rules = {name: _through_views(model, _rule(_as_seen(model), name, given)) for name, given in policy.items()}
     diagram, recipes = _wait_for_reads(model.diagram, rules), model.recipes or Recipes(model.source)
     has_free = len(rules) < len(diagram.decisions)
     turns = {name: unused_name(f"{name} (imposed)", diagram) for name in rules if has_free}
@@ -58,6 +59,30 @@ def policy_key(decision: str) -> tuple[str, str]:
     return "policy", decision
 
 
+def _as_seen(model: Model) -> Callable[[str], Node]:
+    """The nodes as a policy reads them. One that may stay hidden has its views' last state too."""
+    views = {shown: model.diagram[view] for view, shown in _needed_views(model).items()}
+    return lambda name: dataclasses.replace(views[name], name=name) if name in views else model.diagram[name]
+
+
+def _needed_views(model: Model) -> dict[str, str]:
+    known = model.diagram.known_without_revelation
+    return {view: shown for view, shown in model.views.items() if shown not in known}
+
+
+def _through_views(model: Model, rule: Node) -> Node:
+    """The rule with the views of each revealed node as its parents, of which the first that shows it counts."""
+    views, node_named, parents = _needed_views(model), _as_seen(model), list[str]()
+    table = rule.table.reshape(1, -1)
+    for name in rule.parents:
+        own, count = [view for view in views if views[view] == name] or [name], len(node_named(name).states)
+        # "Not seen" is the last state, and views that show a node agree.
+        states = np.indices([count] * len(own)).min(axis=0).ravel()
+        table = table.reshape(len(table), count, -1)[:, states].reshape(len(table) * len(states), -1)
+        parents += own
+    return dataclasses.replace(rule, parents=tuple(parents), table=table.ravel()) if views else rule
+
+
 def _wait_for_reads(diagram: Diagram, rules: Mapping[str, Node]) -> Diagram:
     """Makes each decision wait for what its policy reads, and refuses what it cannot know."""
     precedence = partial_order_of(diagram)
@@ -80,9 +105,9 @@ def _wait_for_reads(diagram: Diagram, rules: Mapping[str, Node]) -> Diagram:
         raise ModelError(f"A policy reads something that comes after its decision. {error}") from None
 
 
-def _rule(diagram: Diagram, name: str, policy: Any) -> Node:
+def _rule(node_named: Callable[[str], Node], name: str, policy: Any) -> Node:
     """A policy as a random node with a checked table."""
-    node = diagram[name]
+    node = node_named(name)
     if node.kind != "decision":
         raise ModelError(f"A policy is given for {name!r}, which is not a decision that is still to be made.")
     rule = policy if isinstance(policy, Mapping) else {"choose": policy}
@@ -91,9 +116,9 @@ def _rule(diagram: Diagram, name: str, policy: Any) -> Node:
             f"The policy for {name!r} has the keys {listing(rule)}. It needs 'given' and either 'choose' or 'table'."
         )
     random = Node(name, "chance", node.states, rule.get("given", ()))
-    parents = [diagram[parent] for parent in random.parents]
-    if utilities := [parent.name for parent in parents if parent.kind == "utility"]:
-        raise ModelError(f"The policy for {name!r} reads the utility {utilities[0]!r}, which has no states.")
+    parents = list(map(node_named, random.parents))
+    for parent in (parent for parent in parents if not parent.states):
+        raise ModelError(f"The policy for {name!r} reads the {parent.kind} {parent.name!r}, which has no states.")
     if "table" in rule:
         table = rule["table"]
     else:

@@ -15,13 +15,14 @@ from uidjax.model.network import Tables, network_of
 from uidjax.model.partial_order import PartialOrder
 from uidjax.model.tables import describe_row
 from uidjax.options import Options
+from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.elimination import Elimination
-from uidjax.plan.steps import MAX_PRODUCT, SUM_PRODUCT, Builder, Plan, Step
+from uidjax.plan.steps import MAX_PRODUCT, MAX_SUM, SUM_PRODUCT, Builder, Plan, Step
 
 
 def without_zero_rows(model: Model, options: Options) -> Model:
     filled = fill_zero_rows(model.source, {}, options)
-    return Model(model.source, model.source.with_tables(filled), inputs=Tables(filled.items()))
+    return dataclasses.replace(model, diagram=model.source.with_tables(filled), inputs=Tables(filled.items()))
 
 
 def fill_zero_rows(diagram: Diagram, variants: Mapping[str, np.ndarray], options: Options) -> dict[str, np.ndarray]:
@@ -58,11 +59,13 @@ class Reach:
         ]
         random = tuple([variable for variable, size in enumerate(network.sizes) if size > 1])
         self._network = dataclasses.replace(network, random=random).with_rewards(alarms)
-        self.plan: Plan = Elimination(self._network).plan().rewrite(_as_max_product)
+        self._constraints = network.constraints
+        plan = self._within_constraints() if network.constraints else Elimination(self._network).plan()
+        self.plan: Plan = plan.rewrite(_as_max_product)
 
     def inputs(self, flat: Mapping[str, Any]) -> Tables:
         """What the plan reads, from each random node's flat table. Any array namespace will do."""
-        inputs: Tables = {}
+        inputs: Tables = {node: self._diagram.sorted_nodes[node].table for node in self._constraints}
         for variable in self._network.random:
             node = self._diagram.sorted_nodes[variable]
             inputs[variable] = flat[node.name] > 0 if node.is_random else np.ones(len(node.states))
@@ -98,6 +101,18 @@ class Reach:
             ) from error
         first = describe(bisect.bisect_left(range(starts[-1]), True, key=is_reached))
         raise ModelError(f"{first}, and that case can occur{circumstance}. Give the row probabilities that sum to 1.")
+
+    def _within_constraints(self) -> Plan:
+        """A row that only a forbidden combination leads to is reached by no strategy."""
+        network, contractor = self._network, Contractor(Builder(self._network.sizes), Effort())
+
+        def alarm_step(alarm: int) -> Step:
+            own = [alarm, *self._constraints]
+            variables = network.random_ancestors([variable for node in own for variable in network.axes[node]])
+            factors = [contractor.build.input(node, network.axes[node]) for node in (*own, *variables)]
+            return contractor.contract(factors, variables)
+
+        return contractor.build.plan(contractor.fold(MAX_SUM, list(map(alarm_step, network.rewards))))
 
 
 def _empty_rows(node: Node, flat: Any) -> Any:

@@ -8,22 +8,26 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from uidjax.display import Drawable
 from uidjax.errors import ModelError, suggest
-from uidjax.model.node import Kind, Node
+from uidjax.graph import reachable
+from uidjax.model.node import STATELESS, After, Kind, Node, StateLists
 from uidjax.model.tables import check_table, has_zero_row
 from uidjax.model.traced import is_tracer
 
-Structure = tuple[tuple[str, Kind, tuple[str, ...], tuple[str, ...]], ...]
+Structure = tuple[tuple[str, Kind, tuple[str, ...], tuple[str, ...], StateLists, bytes], ...]
+Piece = Node | After | Sequence[Node | After]
+"""A node, or what a shorthand such as `optional_test` returns."""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Diagram(Drawable):
     """An influence diagram, whose decisions need not be ordered. Every edit returns a new diagram.
 
-    It is a JAX pytree whose leaves are its tables, and those may be tracers.
+    It is a JAX pytree whose leaves are its tables of numbers, and those may be tracers.
 
     >>> from uidjax.model import chance, decision, utility
     >>> picnic = Diagram([
@@ -45,8 +49,8 @@ class Diagram(Drawable):
     """The nodes whose tables are JAX tracers. Only a compiled function can take such a diagram."""
     _by_name: Mapping[str, Node]
 
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        given = _by_distinct_name(nodes)
+    def __init__(self, nodes: Iterable[Piece]) -> None:
+        given = _by_distinct_name(nodes, {})
         by_name = {
             name: dataclasses.replace(node, table=check_table(node, _parents(node, given)))
             for name, node in given.items()
@@ -56,6 +60,8 @@ class Diagram(Drawable):
         object.__setattr__(self, "with_zero_rows", frozenset(node.name for node in self.nodes if has_zero_row(node)))
         object.__setattr__(self, "traced", tuple([node.name for node in self.nodes if is_tracer(node.table)]))
         object.__setattr__(self, "_by_name", by_name)
+        if revealed := [node for node in self.nodes if node.revealed_by]:
+            _check_revealers(self, revealed)
 
     @classmethod
     def from_leaves(cls, structure: Structure, leaves: Iterable[Any]) -> "Diagram":
@@ -69,17 +75,50 @@ class Diagram(Drawable):
         def __getattr__(self, name: str) -> Any:
             if name not in self.__dataclass_fields__ or "leaves" not in vars(self):
                 raise AttributeError(f"'Diagram' object has no attribute {name!r}")
-            self.__init__([Node(*fields, leaf) for fields, leaf in zip(self.structure, self.leaves)])
+            leaves = iter(self.leaves)
+            self.__init__(
+                Node(*fields, np.frombuffer(allowed, bool) if allowed else next(leaves), revealed_by)
+                for *fields, revealed_by, allowed in self.structure
+            )
             return vars(self)[name]
 
     @cached_property
     def structure(self) -> Structure:
-        """Each node's name, kind, states and parents."""
-        return tuple([(node.name, node.kind, node.states, node.parents) for node in self.nodes])
+        """Each node's name, kind, states, parents and revealers, and a constraint's table."""
+        return tuple(
+            [
+                (
+                    n.name,
+                    n.kind,
+                    n.states,
+                    n.parents,
+                    n.revealed_by,
+                    n.table.tobytes() if n.kind == "constraint" else b"",
+                )
+                for n in self.nodes
+            ]
+        )
 
     @cached_property
     def leaves(self) -> tuple[Any, ...]:
-        return tuple([node.table for node in self.nodes])
+        return tuple([node.table for node in self.nodes if node.kind != "constraint"])
+
+    @cached_property
+    def with_infinities(self) -> list[str]:
+        """The utilities and the costs that forbid something."""
+        rewards = [node for node in self.nodes if node.is_reward and node.name not in self.traced]
+        is_finite = np.isfinite(np.concatenate([[0.0], *[node.table for node in rewards]], axis=None)).all()
+        return [] if is_finite else [node.name for node in rewards if np.isinf(node.table).any()]
+
+    @property
+    def named_leaves(self) -> Iterator[tuple[str, Any]]:
+        return zip([name for name, kind, *_ in self.structure if kind != "constraint"], self.leaves)
+
+    @property
+    def known_without_revelation(self) -> set[str]:
+        """The decisions, the observables, and the chance nodes that have an arc into a decision."""
+        informing = {parent for node in self.decisions for parent in node.parents}
+        return informing.union([node.name for node in self.nodes if node.kind in ("decision", "observable")])
 
     def __reduce__(self) -> tuple[Any, ...]:
         if "nodes" not in vars(self):
@@ -99,7 +138,7 @@ class Diagram(Drawable):
         return iter(self.nodes)
 
     def __repr__(self) -> str:
-        decisions = sum([kind == "decision" for _, kind, _, _ in self.structure])
+        decisions = sum([kind == "decision" for _, kind, *_ in self.structure])
         return f"<Diagram of {len(self.structure)} nodes, {decisions} of them decisions>"
 
     @property
@@ -108,20 +147,20 @@ class Diagram(Drawable):
 
     @property
     def tables(self) -> dict[str, Any]:
-        """Each node's table, and for a decision its cost: a read-only pytree, the argument of a compiled diagram.
+        """Each table of numbers, and for a decision its cost: a read-only pytree, the argument of a compiled diagram.
 
         The arrays are JAX's if its `jax_enable_x64` option is on, and otherwise NumPy's. Either way they are float64.
         """
         from uidjax.model.pytree import TableTree
 
-        return TableTree.frozen({name: leaf for (name, *_), leaf in zip(self.structure, self.leaves)})
+        return TableTree.frozen(dict(self.named_leaves))
 
-    def with_nodes(self, *nodes: Node) -> "Diagram":
+    def with_nodes(self, *nodes: Piece) -> "Diagram":
         """A diagram in which these nodes replace those of the same name, or are added."""
-        return Diagram({**self._by_name, **_by_distinct_name(nodes)}.values())
+        return Diagram(_by_distinct_name(nodes, self._by_name).values())
 
     def with_changes(self, name: str, **fields: Any) -> "Diagram":
-        """A diagram in which one node has another `kind`, `states`, `parents` or `table`."""
+        """A diagram in which one node has another `kind`, `states`, `parents`, `table` or `revealed_by`."""
         return self.with_nodes(dataclasses.replace(self[name], **fields))
 
     def with_tables(self, tables: Mapping[str, ArrayLike]) -> "Diagram":
@@ -141,15 +180,46 @@ class Diagram(Drawable):
         return self.with_nodes(*(dataclasses.replace(node, parents=(*node.parents, name)) for name, node in unlinked))
 
 
-def _by_distinct_name(nodes: Iterable[Node]) -> dict[str, Node]:
-    by_name: dict[str, Node] = {}
-    for node in nodes:
-        if not isinstance(node, Node):
-            raise ModelError(f"A diagram is made of nodes, such as uidjax.chance(...), but was given {node!r}.")
-        if node.name in by_name:
-            raise ModelError(f"Two nodes are named {node.name!r}. Rename or remove one.")
-        by_name[node.name] = node
+def _by_distinct_name(pieces: Iterable[Piece], earlier: Mapping[str, Node]) -> dict[str, Node]:
+    """The earlier nodes, with the pieces added or in their place."""
+    by_name, orders = dict[str, Node](), list[After]()
+    for piece in pieces:
+        for node in piece if type(piece) in (list, tuple) else [piece]:  # type: ignore[union-attr]
+            if isinstance(node, After):
+                orders.append(node)
+            elif not isinstance(node, Node):
+                raise ModelError(f"A diagram is made of nodes, such as uidjax.chance(...), but was given {piece!r}.")
+            elif node.name in by_name:
+                raise ModelError(f"Two nodes are named {node.name!r}. Rename or remove one.")
+            else:
+                by_name[node.name] = node
+    by_name = {**earlier, **by_name}
+    for later, names in orders:
+        if later in by_name and (node := by_name[later]).kind == "decision":
+            # An arc from a chance node would make it known.
+            seen = [name for name in names if name in by_name and by_name[name].kind in ("decision", "observable")]
+            by_name[later] = dataclasses.replace(node, parents=tuple(dict.fromkeys([*node.parents, *seen])))
     return by_name
+
+
+def _check_revealers(diagram: Diagram, revealed: Sequence[Node]) -> None:
+    reveals: dict[str, list[str]] = {}
+    for node in revealed:
+        for name, states in node.revealed_by:
+            try:
+                if diagram[name].kind in STATELESS or name == node.name:
+                    raise ModelError("A revealer is a decision, an observable or another revealed node.")
+                for state in states:
+                    diagram[name].index(state)
+            except ModelError as error:
+                raise ModelError(f"Node {node.name!r} is revealed by {name!r}. {error}") from None
+            reveals.setdefault(name, []).append(node.name)
+    known = reachable(diagram.known_without_revelation, lambda name: reveals.get(name, ()))
+    for name in (name for name in reveals if name not in known):
+        raise ModelError(
+            f"Node {reveals[name][0]!r} is revealed by {name!r}, which is itself never known. "
+            f"Make {name!r} observable, or let a decision reveal it."
+        )
 
 
 def _parents(node: Node, by_name: Mapping[str, Node]) -> list[Node]:
@@ -157,8 +227,8 @@ def _parents(node: Node, by_name: Mapping[str, Node]) -> list[Node]:
         if parent not in by_name:
             hint = suggest(parent, by_name, "Add that node or remove the parent.")
             raise ModelError(f"Node {node.name!r} has parent {parent!r}, which is not in the diagram. {hint}")
-        if by_name[parent].kind == "utility":
-            raise ModelError(f"Node {node.name!r} has the utility {parent!r} as a parent. A utility has no children.")
+        if (kind := by_name[parent].kind) in STATELESS:
+            raise ModelError(f"Node {node.name!r} has the {kind} {parent!r} as a parent. A {kind} has no children.")
     return [by_name[parent] for parent in node.parents]
 
 

@@ -3,13 +3,17 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from uidjax.graph import reachable
 from uidjax.model.diagram import Diagram
 from uidjax.model.partial_order import PartialOrder, partial_order_of, union
+
+if TYPE_CHECKING:
+    from uidjax.model.chunks import Chunk
+    from uidjax.model.groups import Group
 
 Tables = dict[Any, Any]
 """Arrays by the key of the input step that reads them. A node's own table has its variable as key."""
@@ -44,6 +48,12 @@ class Network:
     precedence: PartialOrder
     reveals: Mapping[int, int] = field(default_factory=dict)
     """For each result that shows which option a test took, that decision. See `uidjax.lowering.determinism`."""
+    constraints: tuple[int, ...] = ()
+    """The nodes whose tables say which combinations are allowed."""
+    groups: Mapping["Group", Sequence["Chunk"]] = field(default_factory=dict)
+    """The unordered decisions that are solved as a table of states, with its axes. See `uidjax.model.groups`."""
+    stands_for: Mapping[int, int] = field(default_factory=dict)
+    """For each variable that is such an axis, the set of its group's decisions."""
 
     @cached_property
     def variables(self) -> dict[str, int]:
@@ -65,7 +75,8 @@ class Network:
     @cached_property
     def causes(self) -> list[int]:
         """For each variable, the set of decisions that can change its distribution. A decision causes itself."""
-        return self._inherited({variable: 1 << bit for bit, variable in enumerate(self.precedence.decisions)})
+        own = {variable: 1 << bit for bit, variable in enumerate(self.precedence.decisions)}
+        return self._inherited({**own, **self.stands_for})
 
     @cached_property
     def needs(self) -> list[int]:
@@ -92,10 +103,10 @@ class Network:
         return soonest
 
     def with_rewards(self, axes: Sequence[tuple[int, ...]]) -> "Network":
-        """The network whose only rewards are new nodes with these axes, numbered after all the others."""
+        """The network whose only rewards are new nodes with these axes, numbered last. It has no constraints."""
         count, rewards = len(axes), tuple(range(len(self.names), len(self.names) + len(axes)))
         names, sizes = (*self.names, *["reward"] * count), (*self.sizes, *[1] * count)
-        return replace(self, names=names, sizes=sizes, axes=(*self.axes, *axes), rewards=rewards)
+        return replace(self, names=names, sizes=sizes, axes=(*self.axes, *axes), rewards=rewards, constraints=())
 
     def shape(self, variables: Iterable[int]) -> list[int]:
         return [self.sizes[variable] for variable in variables]
@@ -136,7 +147,7 @@ class Network:
 
 
 def network_of(diagram: Diagram, precedence: PartialOrder | None = None) -> Network:
-    """The diagram's structure. It reads no table, so a plan made from it serves any numbers."""
+    """The structure of a diagram without revelation. It reads no table, so a plan made from it serves any numbers."""
     nodes = diagram.sorted_nodes
     varying = {node.name: variable for variable, node in enumerate(nodes) if len(node.states) > 1}
     return Network(
@@ -144,8 +155,9 @@ def network_of(diagram: Diagram, precedence: PartialOrder | None = None) -> Netw
         sizes=tuple([len(node.states) or 1 for node in nodes]),
         axes=tuple([tuple([varying[name] for name in node.axes if name in varying]) for node in nodes]),
         random=tuple([variable for variable in varying.values() if nodes[variable].is_random]),
-        rewards=tuple([variable for variable, node in enumerate(nodes) if not node.is_random]),
+        rewards=tuple([variable for variable, node in enumerate(nodes) if node.is_reward]),
         precedence=precedence or partial_order_of(diagram),
+        constraints=tuple([variable for variable, node in enumerate(nodes) if node.kind == "constraint"]),
     )
 
 

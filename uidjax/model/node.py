@@ -1,24 +1,40 @@
-"""One node of a diagram, and the four functions that make one."""
+"""One node of a diagram, and the five functions that make one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from numpy.typing import ArrayLike
 
 from uidjax.errors import ModelError, listing, suggest
 
-Kind = Literal["chance", "observable", "decision", "utility"]
+Kind = Literal["chance", "observable", "decision", "utility", "constraint"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+STATELESS = ("utility", "constraint")
+StateLists = tuple[tuple[str, tuple[str, ...]], ...]
+"""Nodes, each with some of its states."""
+
+
+class FromParents(NamedTuple):
+    """A table that is made from the parents' nodes, once a diagram has them."""
+
+    make: Callable[..., ArrayLike]
+
+
+class After(NamedTuple):
+    """Among a diagram's nodes: if `later` is a decision, it gets an arc from each earlier decision or observable."""
+
+    later: str
+    earlier: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """A named variable or utility.
+    """A named variable, utility or constraint.
 
-    `table` holds a probability table, a utility table or, for a decision, the cost of each option. Inside a
-    `Diagram` it is a read-only float64 array whose axes are the parents as listed and then the node's own states.
+    `table` holds probabilities, utilities, a constraint's booleans or, for a decision, the cost of each option.
+    Inside a `Diagram` it is a read-only array whose axes are the parents as listed and then the node's own states.
     """
 
     name: str
@@ -26,6 +42,7 @@ class Node:
     states: tuple[str, ...] = ()
     parents: tuple[str, ...] = ()
     table: Any = field(default=None, repr=False)
+    revealed_by: StateLists = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -35,10 +52,18 @@ class Node:
             raise ModelError(f"Node {self.name!r} has the unknown kind {self.kind!r}. {hint}")
         object.__setattr__(self, "states", self._distinct_names(self.states, "state"))
         object.__setattr__(self, "parents", self._distinct_names(self.parents, "parent"))
-        if self.kind == "utility" and self.states:
-            raise ModelError(f"Utility {self.name!r} has states. Remove them: a utility has only parents and a table.")
-        if self.kind != "utility" and not self.states:
+        if self.kind in STATELESS and self.states:
+            raise ModelError(
+                f"{self.kind.title()} {self.name!r} has states. Remove them: it has only parents and a table."
+            )
+        if self.kind not in STATELESS and not self.states:
             raise ModelError(f"Node {self.name!r} has no states. List at least one.")
+        if self.revealed_by != ():
+            revealers = listed_states(self.revealed_by or {}, f"The 'revealed_by' of {self.name!r}")
+            # An observable is seen whatever its revealers are, so that making a node observable needs no other edit.
+            object.__setattr__(self, "revealed_by", () if self.kind == "observable" else revealers)
+            if self.revealed_by and self.kind != "chance":
+                raise ModelError(f"Node {self.name!r} is a {self.kind}, and only a chance node can be revealed.")
 
     @property
     def is_random(self) -> bool:
@@ -46,11 +71,16 @@ class Node:
         return self.kind in ("chance", "observable")
 
     @property
+    def is_reward(self) -> bool:
+        """Whether the table holds amounts of utility or cost."""
+        return self.kind in ("decision", "utility")
+
+    @property
     def axes(self) -> tuple[str, ...]:
         """The variables of the table, slowest first."""
         if self.kind == "decision":
             return (self.name,)
-        return self.parents if self.kind == "utility" else (*self.parents, self.name)
+        return self.parents if self.kind in STATELESS else (*self.parents, self.name)
 
     def index(self, state: str) -> int:
         """The position of a state, or an error that offers the right spelling."""
@@ -72,9 +102,35 @@ class Node:
         return names
 
 
-def chance(name: str, states: Sequence[str], table: ArrayLike, *, parents: Sequence[str] = ()) -> Node:
-    """A random variable that stays hidden, unless a decision has it as a parent."""
-    return _node(name, "chance", states, parents, table)
+def listed_states(given: Any, owner: str) -> StateLists:
+    """A mapping from names to one state or several, in a form that can be hashed."""
+    pairs = given.items() if isinstance(given, Mapping) else given if isinstance(given, tuple) else [given]
+    found = []
+    for pair in pairs:
+        name, states = pair if isinstance(pair, tuple) and len(pair) == 2 else (None, None)
+        states = [states] if type(states) in (str, int, float) else states
+        if not isinstance(name, str) or not isinstance(states, list | tuple) or not states:
+            raise ModelError(f'{owner} needs nodes with their states, such as {{"Test": ["yes"]}}, but has {given!r}.')
+        if odd := [state for state in states if type(state) not in (str, int, float)]:
+            raise ModelError(f"{owner} has the state {odd[0]!r}, which is not text. Put it in quotes.")
+        found.append((name, tuple(dict.fromkeys(map(str, states)))))
+    return tuple(found)
+
+
+def chance(
+    name: str,
+    states: Sequence[str],
+    table: ArrayLike | FromParents,
+    *,
+    parents: Sequence[str] = (),
+    revealed_by: Mapping[str, str | Sequence[str]] | None = None,
+) -> Node:
+    """A random variable that stays hidden, unless a decision has it as a parent.
+
+    It is also seen as soon as its ancestor decisions are made and a node of `revealed_by` is known to be in one of
+    the states listed for it.
+    """
+    return _node(name, "chance", states, parents, table, revealed_by or ())
 
 
 def observable(name: str, states: Sequence[str], table: ArrayLike, *, parents: Sequence[str] = ()) -> Node:
@@ -92,6 +148,11 @@ def utility(name: str, table: ArrayLike, *, parents: Sequence[str] = ()) -> Node
     return _node(name, "utility", (), parents, table)
 
 
-def _node(name: str, kind: Kind, states: Any, parents: Any, table: ArrayLike | None) -> Node:
+def constraint(name: str, allowed: ArrayLike | FromParents, *, parents: Sequence[str] = ()) -> Node:
+    """A boolean for each combination of the parents' states. No strategy may risk one that is False."""
+    return _node(name, "constraint", (), parents, allowed)
+
+
+def _node(name: str, kind: Kind, states: Any, parents: Any, table: Any, revealed_by: Any = ()) -> Node:
     # `Node` checks the sequences before it makes tuples of them, so that a bare string is not split into letters.
-    return Node(name, kind, states, parents, table)
+    return Node(name, kind, states, parents, table, revealed_by)

@@ -3,11 +3,14 @@
 A set of decisions is an integer with one bit for each, numbered so that ancestors have lower bits.
 """
 
+import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import and_
 
 from uidjax.errors import ModelError
-from uidjax.graph import reachable
+from uidjax.graph import bits, reachable
 from uidjax.model.diagram import Diagram
 
 
@@ -29,6 +32,10 @@ class PartialOrder:
         """For `count` nodes, of which none is a decision or ever seen."""
         return PartialOrder((), {}, (0,), (0,) * count)
 
+    def position(self, decision: int) -> int:
+        """A decision's bit."""
+        return bisect.bisect_left(self.decisions, decision)
+
     def latest(self, decisions: int) -> Iterator[int]:
         """The bits of those decisions in a set that no other decision of the set waits for."""
         while decisions:
@@ -36,6 +43,17 @@ class PartialOrder:
             yield bit
             earlier = self.waits[self.decisions[bit]]
             decisions = (decisions | earlier) ^ earlier ^ 1 << bit
+
+
+def split_into_stages(precedence: PartialOrder, decisions: int) -> Iterator[int]:
+    """The shortest runs of these decisions such that each comes wholly before the next."""
+    members, made, stage = list(bits(decisions)), 0, 0
+    awaited_by_all = list(accumulate([precedence.waits[precedence.decisions[bit]] for bit in members[::-1]], and_))
+    for bit, later in zip(members, [*awaited_by_all[-2::-1], decisions]):
+        made, stage = made | 1 << bit, stage | 1 << bit
+        if later & made == made:
+            yield stage
+            stage = 0
 
 
 def union(first: int, second: int) -> int:
@@ -47,7 +65,7 @@ def union(first: int, second: int) -> int:
 
 
 def partial_order_of(diagram: Diagram) -> PartialOrder:
-    """Works out the partial order, and refuses a diagram that does not say who knows what."""
+    """The partial order of a diagram without revelation. It refuses one that does not say who knows what."""
     nodes = diagram.sorted_nodes
     position = {node.name: variable for variable, node in enumerate(nodes)}
     parents = [[position[name] for name in node.parents] for node in nodes]

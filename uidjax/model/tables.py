@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from uidjax.errors import ModelError
 from uidjax.model.labelled import align_labels
-from uidjax.model.node import Node
+from uidjax.model.node import FromParents, Node
 from uidjax.model.rows import renormalise
 from uidjax.model.traced import holds_tracer, is_tracer
 
@@ -22,7 +22,8 @@ def check_table(node: Node, parents: Sequence[Node]) -> Any:
     axes = [node] if node.kind == "decision" else [*parents, node] if node.is_random else list(parents)
     shape = tuple(len(axis.states) for axis in axes)
     if node.table is not None:
-        table = _numbers(node, align_labels(node.table, axes, node.name))
+        given = node.table.make(*parents) if isinstance(node.table, FromParents) else node.table
+        table = (_booleans if node.kind == "constraint" else _numbers)(node, align_labels(given, axes, node.name))
     elif node.kind == "decision":
         table = np.zeros(shape)
     else:
@@ -51,10 +52,29 @@ def describe_row(row: int, parents: Sequence[Node]) -> str:
     return "the row for " + ", ".join(reversed(findings)) if findings else "its only row"
 
 
+def never_of(node: Node) -> float:
+    """The entry by which a utility or a cost forbids."""
+    return math.inf if node.kind == "decision" else -math.inf
+
+
+def _booleans(node: Node, entries: ArrayLike) -> np.ndarray:
+    try:
+        given = np.asarray(entries)
+    except (ValueError, TypeError):
+        raise ModelError(f"Constraint {node.name!r} needs plain booleans, in rows of equal length.") from None
+    if given.dtype.kind not in "iufb" or (given.dtype != bool and not np.isin(given, (0, 1)).all()):
+        raise ModelError(f"Constraint {node.name!r} has an entry that is neither true nor false. Use no quotes.")
+    return np.array(given, dtype=bool, order="C")
+
+
 def _numbers(node: Node, entries: ArrayLike) -> Any:
     what = "cost" if node.kind == "decision" else "table"
     try:
         given = np.asarray(entries)
+        if given.dtype.kind == "U" and node.is_reward:
+            # JSON has no number for infinity.
+            given = np.array(entries, object)
+            given[given == str(never_of(node))] = never_of(node)
         # Python integers past 64 bits arrive as objects.
         is_numeric = given.dtype.kind in "iufb" or all(type(entry) in (int, float) for entry in given.flat)
         table = np.array(given, dtype=np.float64, order="C") if is_numeric else None
@@ -68,12 +88,16 @@ def _numbers(node: Node, entries: ArrayLike) -> Any:
         return jnp.asarray(entries)
     except ValueError:
         raise ModelError(f"Node {node.name!r} has a {what} whose rows differ in length or depth.") from None
-    if table is None or not np.isfinite(table).all():
+    if table is None or not (np.isfinite(table).all() or (node.is_reward and _are_amounts(table, never_of(node)))):
         raise ModelError(
             f"Node {node.name!r} has an entry in its {what} that is not a finite number. "
             "Write each as a plain number, such as 0.25, without quotes."
         )
     return table
+
+
+def _are_amounts(table: np.ndarray, never: float) -> bool:
+    return bool((np.isfinite(table) | (table == never)).all())
 
 
 def _check_shape(node: Node, table: np.ndarray, axes: Sequence[Node], shape: tuple[int, ...]) -> None:

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from uidjax.analysis.text import number
 from uidjax.pictures.canvas import notice
 from uidjax.pictures.figures import BLUE, FONT_SIZE, INK, MUTED, PLOT_INCHES, Picture
 from uidjax.pictures.labels import width_of, wrapped
+from uidjax.units import number
 
 MOST_ROWS = 40
 NAME_WIDTH = 36

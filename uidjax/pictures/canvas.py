@@ -17,7 +17,10 @@ from uidjax.pictures.symbols import BOX, DIAMOND, ELLIPSE, RING, Look, Symbol, T
 MARGIN = 12.0
 ARROW_WIDTH = 5.0
 STROKE = "#4a5563"
-DASHES = (0, (4, 2.5))
+LineStyle = tuple[float, tuple[float, ...] | None]
+SOLID: LineStyle = (0, None)
+DASHES: LineStyle = (0, (4, 2.5))
+DOTS: LineStyle = (0, (1, 2))
 
 _UNIT_OUTLINES = {
     DIAMOND: Path.unit_regular_polygon(4),
@@ -49,25 +52,25 @@ class Canvas:
     def line(self, points: ArrayLike) -> None:
         self._add(Path(points), fill=False, edgecolor=STROKE)
 
-    def arrow(self, curve: np.ndarray, is_dashed: bool = False) -> None:
+    def arrow(self, curve: np.ndarray, style: LineStyle = SOLID) -> None:
         """A chain of cubic pieces and then the tip of the head, as in `Arrangement.curves`."""
         base, tip = curve[-2:]
         across = (tip - base)[::-1] * (1, -1) * ARROW_WIDTH / 2 / np.linalg.norm(tip - base)
         shaft = Path(curve[:-1], [Path.MOVETO, *[Path.CURVE4] * (len(curve) - 2)])
-        self._add(shaft, fill=False, edgecolor=STROKE, linewidth=0.9, linestyle=DASHES if is_dashed else "-")
+        self._add(shaft, fill=False, edgecolor=STROKE, linewidth=0.9, linestyle=style)
         self._add(Path(np.array([tip, base + across, base - across, tip]), closed=True), color=STROKE, linewidth=0)
 
-    def key(self, looks: Mapping[str, Look], dashes: str | None = None) -> None:
-        """A row below everything so far that says what the shapes and the dashed arrows mean."""
+    def key(self, looks: Mapping[str, Look], arrows: Mapping[str, LineStyle] | None = None) -> None:
+        """A row below everything so far that says what the shapes and the broken arrows mean."""
         (left, _), (right, bottom) = self._bounds()
-        meanings = lines_of([], [*looks, *filter(None, [dashes])])
+        meanings = lines_of([], [*looks, *(arrows := arrows or {})])
         widths = [38 + block_size([meaning])[0] for meaning in meanings]
         x, y = (left + right - sum(widths) + 14) / 2, bottom + 24
         for meaning, width in zip(meanings, widths):
             if meaning.text in looks:
                 self._outline(looks[meaning.text], (x + 9, y), np.array([18, 13]))
             else:
-                self.arrow(np.array([(x + step, y) for step in (-2, 3, 8, 13, 20)]), is_dashed=True)
+                self.arrow(np.array([(x + step, y) for step in (-2, 3, 8, 13, 20)]), arrows[meaning.text])
             self.text([meaning], (x + 24, y), "left")
             x += width
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 from matplotlib.figure import Figure
 
-from uidjax.analysis.text import number
 from uidjax.errors import TooLargeError
 from uidjax.model import Diagram, Node
-from uidjax.pictures.canvas import Canvas, notice
+from uidjax.pictures.canvas import DASHES, DOTS, SOLID, Canvas, LineStyle, notice
 from uidjax.pictures.labels import wrapped
 from uidjax.pictures.layout import lay_out
-from uidjax.pictures.symbols import CHANCE, DECISION, NEUTRAL, OBSERVABLE, TABLE, UTILITY, Symbol, lines_of
+from uidjax.pictures.symbols import CHANCE, CONSTRAINT, DECISION, NEUTRAL, OBSERVABLE, TABLE, UTILITY, Symbol, lines_of
 from uidjax.plan.sdag import SDag
+from uidjax.units import number
 
 if TYPE_CHECKING:
     from uidjax.bounds.mcdag import McDag
@@ -21,26 +21,33 @@ if TYPE_CHECKING:
 MOST_NODES, MOST_ARCS = 300, 1_000
 NAME_WIDTH, LIST_WIDTH = 14, 22
 
-LOOKS = {"decision": DECISION, "chance": CHANCE, "observable": OBSERVABLE, "utility": UTILITY}
+LOOKS = {"decision": DECISION, "chance": CHANCE, "observable": OBSERVABLE, "utility": UTILITY, "constraint": CONSTRAINT}
 MCDAG_LOOKS = {"max": DECISION, "sum": CHANCE, "combine": NEUTRAL, "table": TABLE}
 
 Key = TypeVar("Key")
 
 
 def diagram_figure(diagram: Diagram) -> Figure:
-    """Boxes for decisions, ellipses for chance, double ellipses for observables and diamonds for utilities."""
-    arcs = [(parent, node.name) for node in diagram for parent in node.parents]
+    """Boxes for decisions, ellipses for chance, double ellipses for observables and diamonds for the rest."""
+    revealing = [(name, node.name) for node in diagram for name, _ in node.revealed_by if name not in node.parents]
+    arcs = [*[(parent, node.name) for node in diagram for parent in node.parents], *revealing]
     _check_size("diagram", len(diagram.nodes), len(arcs))
     if not diagram.nodes:
         return notice("The diagram has no nodes.")
     symbols = {
-        node.name: Symbol(LOOKS[node.kind], lines_of(wrapped(node.name, NAME_WIDTH), _cost_note(node)))
+        node.name: Symbol(
+            LOOKS[node.kind], lines_of(wrapped(node.name, NAME_WIDTH), _cost_note(node) + _revelation_note(node))
+        )
         for node in diagram
     }
     informing = {arc for arc in arcs if diagram[arc[1]].kind == "decision"}
-    canvas = _drawn(symbols, arcs, informing, _turned(diagram, arcs))
+    styles = {**dict.fromkeys(informing, DASHES), **dict.fromkeys(revealing, DOTS)}
+    canvas = _drawn(symbols, arcs, styles, _turned(diagram, arcs))
     kinds = {node.kind for node in diagram}
-    canvas.key({kind: look for kind, look in LOOKS.items() if kind in kinds}, "known before" if informing else None)
+    canvas.key(
+        {kind: look for kind, look in LOOKS.items() if kind in kinds},
+        {word: style for word, style in (("known before", DASHES), ("reveals", DOTS)) if style in styles.values()},
+    )
     return canvas.figure()
 
 
@@ -81,7 +88,7 @@ def mcdag_figure(mcdag: "McDag") -> Figure:
 def _drawn(
     symbols: Mapping[Key, Symbol],
     arcs: Sequence[tuple[Key, Key]],
-    dashed: Collection[tuple[Key, Key]] = (),
+    styles: Mapping[tuple[Key, Key], LineStyle] | None = None,
     turned: Collection[tuple[Key, Key]] = (),
 ) -> Canvas:
     numbers = {key: position for position, key in enumerate(symbols)}
@@ -92,7 +99,7 @@ def _drawn(
     )
     canvas = Canvas()
     for arc, curve in zip(arcs, layout.curves):
-        canvas.arrow(curve, is_dashed=arc in dashed)
+        canvas.arrow(curve, (styles or {}).get(arc, SOLID))
     for symbol, centre in zip(symbols.values(), layout.centres):
         canvas.symbol(symbol, centre)
     return canvas
@@ -118,6 +125,11 @@ def _cost_note(node: Node) -> list[str]:
         return []
     costs = node.table[node.table != 0]
     return ["cost " + " to ".join(dict.fromkeys([number(costs.min()), number(costs.max())]))]
+
+
+def _revelation_note(node: Node) -> list[str]:
+    ways = " or ".join(f"{name} = {'/'.join(states)}" for name, states in node.revealed_by)
+    return wrapped(f"seen if {ways}", LIST_WIDTH, most_lines=3) if ways else []
 
 
 def _check_size(what: str, nodes: int, arcs: int) -> None:

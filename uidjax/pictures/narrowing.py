@@ -26,7 +26,7 @@ def narrowing_plot(history: Sequence[Moment]) -> Figure:
         rows = [(moment.seconds, *moment.sampled[:2]) for moment in history if moment.sampled]
         band(rows, ORANGE, f"sampled, with {100 * last.sampled.confidence:.10g}% confidence")
     # The first interval can be so wide that the later ones would be a line.
-    if margin := MARGIN * (last.upper - last.lower):
+    if 0 < (margin := MARGIN * (last.upper - last.lower)) < float("inf"):
         bottom, top = axes.get_ylim()
         axes.set_ylim(max(bottom, last.lower - margin), min(top, last.upper + margin))
     axes.set(xlabel="seconds", ylabel="expected utility", xlim=(0, None))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from uidjax.analysis import results
-from uidjax.analysis.text import number, percent, when
+from uidjax.analysis.text import amount, percent, when
 from uidjax.bounds.result import Bounds
 from uidjax.errors import ModelError
 from uidjax.pictures.bars import (
@@ -26,6 +26,7 @@ from uidjax.pictures.canvas import notice
 from uidjax.pictures.figures import BLUE, GREEN, INK, MUTED, ORANGE, PALE_BLUE, PLOT_INCHES, Picture, styled
 from uidjax.pictures.labels import wrapped
 from uidjax.pictures.narrowing import narrowing_plot
+from uidjax.units import number
 
 MOST_SLOPES = 15
 MOST_STEMS, BINS = 60, 40
@@ -56,7 +57,10 @@ def _figure_of(result: object) -> Figure:
 @_figure_of.register
 def _options(result: results.OptionValues) -> Figure:
     def rows(options: Iterable[results.Option]) -> list[Row]:
-        return [Row(f"{o.decision} = {o.option}", o.value, BLUE if o.is_best else PALE_BLUE) for o in options]
+        return [
+            Row(f"{o.decision} = {o.option}", o.value or 0, BLUE if o.is_best else PALE_BLUE, amount(o.value))
+            for o in options
+        ]
 
     groups = {f"{when(case.seen)} ({percent(case.probability)})": rows(case.options) for case in result.cases}
     chosen = grouped(groups or {"Whatever is seen first" if result.unseen else "": rows(result.options)})
@@ -96,6 +100,8 @@ def _information(result: results.InformationValues) -> Figure:
 
 @_figure_of.register
 def _order(result: results.OrderValue) -> Figure:
+    if result.gain is None:
+        return bar_figure([Row("Free order", result.meu)], "No fixed order meets the constraints", UTILITY)
     rows = [Row("Free order", result.meu), Row("Best fixed order", result.fixed_meu, PALE_BLUE)]
     return bar_figure(rows, f"A free order gains {number(result.gain)}", UTILITY)
 

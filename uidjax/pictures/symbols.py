@@ -28,6 +28,7 @@ CHANCE = Look(ELLIPSE, "#fdf1dc", ORANGE)
 OBSERVABLE = CHANCE._replace(is_double=True)
 DECISION = Look(BOX, "#e2edf9", BLUE)
 UTILITY = Look(DIAMOND, "#e1f3e7", GREEN)
+CONSTRAINT = Look(DIAMOND, "#fbe6e4", "#b3382c", is_double=True)
 NEUTRAL = Look(BOX, "#eceef1", MUTED)
 TABLE = UTILITY._replace(shape=BOX)
 

@@ -11,8 +11,9 @@ from uidjax.errors import TooLargeError
 from uidjax.pictures.canvas import Canvas, notice
 from uidjax.pictures.labels import wrapped
 from uidjax.pictures.layout import lay_out_tree
-from uidjax.pictures.symbols import BOX, DECISION, OBSERVABLE, Symbol, TextLine, block_size, lines_of
-from uidjax.strategy.tree import Act, Tree
+from uidjax.pictures.symbols import BOX, DECISION, NEUTRAL, OBSERVABLE, Symbol, TextLine, block_size, lines_of
+from uidjax.strategy.text import outlook, ties, tree_lines
+from uidjax.strategy.tree import CUT, STOPPED, Act, End, See, Tree
 
 MOST_NODES = 300
 NAME_WIDTH, ACTION_WIDTH, STATES_WIDTH = 14, 26, 18
@@ -20,7 +21,7 @@ PADDING, LIFT = 5.0, 2.0
 
 
 class _Twig(NamedTuple):
-    """A symbol, with the states that are written on the line into it."""
+    """A symbol, with the case that is written on the line into it."""
 
     symbol: Symbol
     states: tuple[TextLine, ...]
@@ -32,6 +33,10 @@ def tree_figure(tree: Tree) -> Figure:
     """Ellipses say what to look at, and boxes what to do, from the top line down."""
     if tree is None:
         return notice("There is no decision to make.")
+    if tree == CUT:
+        raise TooLargeError("The strategy is too large to draw: even its first move has too many cases.")
+    if isinstance(tree, End):
+        return notice(next(tree_lines(tree)))
     twigs = list(_twigs(tree, count()))
     if len(twigs) > MOST_NODES:
         raise TooLargeError(
@@ -60,26 +65,31 @@ def tree_figure(tree: Tree) -> Figure:
 
 
 def _twigs(
-    tree: Tree, numbers: Iterator[int], states: tuple[str, ...] = (), parent: int = 0, depth: int = 0
+    tree: Tree, numbers: Iterator[int], label: tuple[TextLine, ...] = (), parent: int = 0, depth: int = 0
 ) -> Iterator[_Twig]:
-    """Parents come first, and a run of decisions is one twig. `strategy_tree` limits the depth of the recursion."""
+    """Parents come first, and a run of decisions is one twig. `TreeGrower` limits the depth of the recursion."""
     number = next(numbers)
     actions: list[TextLine] = []
-    cases: list[tuple[tuple[str, ...], Tree]]
+    cases: list[tuple[tuple[TextLine, ...], Tree]] = []
     while isinstance(tree, Act):
         actions += _action_lines(tree)
         tree = tree.then
-    if actions or tree is None:
-        symbol, cases = Symbol(DECISION, tuple(actions)), [] if tree is None else [((), tree)]
+    if actions:
+        symbol = Symbol(DECISION, (*actions, *lines_of([tree.words] if isinstance(tree, End) else [])))
+        cases = [((), tree)] if isinstance(tree, See) else []
+    elif isinstance(tree, See):
+        symbol = Symbol(OBSERVABLE, lines_of(wrapped(tree.variable, NAME_WIDTH)))
+        for position, (states, subtree) in enumerate(tree.cases):
+            words = wrapped(" or ".join(states), STATES_WIDTH, most_lines=12)
+            note = ", ".join(outlook(tree, position))
+            cases.append((lines_of(words, [note] if note else []), subtree))
     else:
-        symbol, cases = Symbol(OBSERVABLE, lines_of(wrapped(tree.variable, NAME_WIDTH))), list(tree.cases)
-    label = wrapped(" or ".join(states), STATES_WIDTH, most_lines=12) if states else []
-    yield _Twig(symbol, lines_of([], label), parent, depth)
-    for group, subtree in cases:
-        yield from _twigs(subtree, numbers, group, number, depth + 1)
+        symbol = Symbol(NEUTRAL, lines_of([(tree or STOPPED).words]))
+    yield _Twig(symbol, label, parent, depth)
+    for lines, subtree in cases:
+        yield from _twigs(subtree, numbers, lines, number, depth + 1)
 
 
 def _action_lines(act: Act) -> tuple[TextLine, ...]:
-    ties = [*act.options[1:], *(f"{other} first" for other in act.instead)]
-    note = wrapped(f"as good: {', '.join(ties)}", ACTION_WIDTH, most_lines=2) if ties else []
+    note = wrapped(f"as good: {', '.join(ties(act))}", ACTION_WIDTH, most_lines=2) if ties(act) else []
     return lines_of(wrapped(f"{act.decision} = {act.options[0]}", ACTION_WIDTH, most_lines=12), note)

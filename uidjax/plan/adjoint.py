@@ -10,6 +10,7 @@ from collections.abc import Container, Hashable, Mapping
 from uidjax.collector import collector_paused
 from uidjax.plan.rates import TINY_WORK
 from uidjax.plan.steps import (
+    COMPARISONS,
     INPUT,
     LOOP,
     MAX_OF_BRANCHES,
@@ -44,7 +45,7 @@ def pullback(
         if step.op is INPUT:
             is_varying = step.detail.key in free
         else:
-            is_varying = step.op.combine != "equal" and any(operand in varying for operand in operands)
+            is_varying = step.op.combine not in COMPARISONS and any(operand in varying for operand in operands)
         steps = _opened(build, step, operands) if is_varying else [build.copy(step, operands)]
         varying.update(dict.fromkeys(steps if is_varying else ()))
         return steps[-1]
@@ -134,6 +135,8 @@ def _slope(build: Builder, step: Step, position: int) -> list[Step]:
             return []
         case "if_possible", 1:
             return [constant(0.0)]
+        case "forbid" | "clear", 0:
+            return [pair("equal", operands[1], constant(0.0))]
         case "multiply", _:
             return [*operands[:position], *operands[position + 1 :]]
         case "subtract", 1:

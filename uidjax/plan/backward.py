@@ -24,7 +24,7 @@ Potential = TypeVar("Potential", bound=HasStep)
 
 class Algebra(Protocol[Potential]):
     def reward(self, node: int) -> Potential:
-        """The potential of one utility or cost."""
+        """The potential of one utility, cost or constraint."""
 
     def expect(self, potentials: list[Potential], branch: Branch, information: InformationState) -> list[Potential]:
         """Averages out what is not known before a branch, from the potentials that its decisions influence."""
@@ -44,7 +44,8 @@ def backward_pass(network: Network, sdag: SDag, algebra: Algebra[Potential], nee
 
     A reward joins at the last of the decisions that its variables `needs`, so earlier stages never look at it.
     """
-    joining, causes, is_path = network.file_by_last_decision(network.rewards, needs), network.causes, sdag.is_path
+    sources = (*network.rewards, *network.constraints)
+    joining, causes, is_path = network.file_by_last_decision(sources, needs), network.causes, sdag.is_path
     futures: dict[int, list[Potential]] = {}
     for junction, branches in sdag.branches.items():
         information, values = InformationState(network, junction), []

@@ -20,6 +20,11 @@ class InformationState:
         self._waits = {} if blind else network.precedence.waits
         self._decisions = network.decision_set
 
+    @property
+    def known_count(self) -> int:
+        """How many variables are ever known, which tells apart the states of one junction."""
+        return len(self._waits)
+
     def knows(self, variable: int) -> bool:
         waits = self._waits.get(variable)
         return waits is not None and (variable in self._decisions or waits | self.made == self.made)

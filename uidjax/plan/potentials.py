@@ -5,7 +5,7 @@ potential of the evidence e that it depends on. So a later expectation only has 
 that are still missing, and zeros need no care.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from uidjax.graph import nest, reachable
@@ -21,6 +21,8 @@ STRIDE = 4
 """How many potentials join the roll at a time. One by one would take more steps, each of them tiny."""
 LARGEST_FRONTIER = 2**14
 """A roll is given up at tables larger than this, where a good contraction order matters more."""
+Select = Callable[[Step], Step]
+"""From a table to the form in which a plan uses it."""
 
 
 class UtilityPotential(NamedTuple):
@@ -34,16 +36,20 @@ class UtilityPotential(NamedTuple):
 class Potentials:
     """The operations on the utility potentials of one network."""
 
-    def __init__(self, network: Network, contractor: Contractor) -> None:
+    def __init__(self, network: Network, contractor: Contractor, select: Select = lambda table: table) -> None:
+        self.select = select
         self.network = network
         self.build = contractor.build
         self.contractor = contractor
         self._tables: dict[int, Step] = {}
-        self._probabilities: dict[tuple[Scope, int], list[Step]] = {}
+        self._probabilities: dict[Hashable, list[Step]] = {}
+
+    def input(self, key: Hashable, axes: tuple[int, ...]) -> Step:
+        return self.select(self.build.input(key, axes))
 
     def table(self, variable: int) -> Step:
         if variable not in self._tables:
-            self._tables[variable] = self.build.input(variable, self.network.axes[variable])
+            self._tables[variable] = self.input(variable, self.network.axes[variable])
         return self._tables[variable]
 
     def expectations(
@@ -56,14 +62,14 @@ class Potentials:
 
     def probabilities(self, weighting: Scope, information: InformationState) -> list[Step]:
         """The probability potential of these variables' evidence, as one factor for each independent group."""
-        if (weighting, information.made) not in self._probabilities:
+        if (key := (weighting, information.made, information.known_count)) not in self._probabilities:
             factors, left = [], {variable for variable in weighting if not information.knows(variable)}
             while left:
                 owners, summed = information.requisite([min(left)], NOTHING)
                 factors.append(self.contractor.contract(self._factors(owners, summed), summed))
                 left -= summed
-            self._probabilities[weighting, information.made] = factors
-        return self._probabilities[weighting, information.made]
+            self._probabilities[key] = factors
+        return self._probabilities[key]
 
     def weigh_alike(
         self, potentials: Iterable[UtilityPotential], weighting: Scope, information: InformationState
@@ -113,7 +119,7 @@ class Potentials:
             return potential
         owners, summed = information.requisite(unknown, weighting)
         factors, reveals = [step, *self._factors(owners, summed)], self.network.reveals
-        factors += [self.build.input(("gate", v), (reveals[v], v)) for v in unknown if v in reveals and v in weighting]
+        factors += [self.input(("gate", v), (reveals[v], v)) for v in unknown if v in reveals and v in weighting]
         weighting = frozenset(filter(information.is_non_barren, weighting | owners))
         return UtilityPotential(self.contractor.contract(factors, summed), weighting)
 
@@ -147,7 +153,7 @@ class Potentials:
 
     def _likelihood(self, result: int) -> Step:
         test = self.network.reveals[result]
-        return self.build.input(("likelihood", result), tuple([v for v in self.network.axes[result] if v != test]))
+        return self.input(("likelihood", result), tuple([v for v in self.network.axes[result] if v != test]))
 
 
 def joint_weighting(potentials: Iterable[UtilityPotential]) -> Scope:

@@ -2,7 +2,18 @@
 
 from collections.abc import Container, Hashable
 
-from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, MAX_PRODUCT, SUM_PRODUCT, Builder, Op, Plan, Step
+from uidjax.plan.steps import (
+    COMPARISONS,
+    INPUT,
+    MAX_OF_BRANCHES,
+    MAX_PRODUCT,
+    MAX_SUM,
+    SUM_PRODUCT,
+    Builder,
+    Op,
+    Plan,
+    Step,
+)
 
 
 def extend_range(plan: Plan) -> Plan:
@@ -29,23 +40,25 @@ def magnitude_plan(plan: Plan, rewards: Container[Hashable]) -> Plan:
 
     def copy(build: Builder, step: Step, operands: list[Step]) -> Step:
         own = [magnitudes.get(operand, operand) for operand in operands]
+        # What is forbidden is never paid.
+        op = step.op._replace(combine="clear") if step.op.combine == "forbid" else step.op
         if step.op is INPUT and step.detail.key in rewards:
             made = build.copy(step, ())
             magnitudes[made] = build.pair("maximum", made, build.pair("multiply", made, build.constant(-1.0)))
-        elif own == operands:
+        elif step.op.combine in COMPARISONS or (own == operands and step.op.combine != "forbid"):
             made = build.copy(step, operands)
-        elif step.op == MAX_OF_BRANCHES:
+        elif step.op == MAX_OF_BRANCHES and not step.eliminated:
             made = build.copy(step, operands)
             winners = [build.pair("multiply", build.pair("equal", o, made), m) for o, m in zip(operands, own)]
             magnitudes[made] = build.step(MAX_OF_BRANCHES, winners)
         elif step.op != SUM_PRODUCT and step.eliminated:
             total = build.step(step.op, operands)
-            made = build.copy(step, [total])
+            made = build.step(MAX_SUM, [total], step.eliminated)
             wins = build.pair("equal", total, made)
-            magnitudes[made] = build.step(MAX_PRODUCT, [wins, build.step(step.op, own)], step.eliminated)
+            magnitudes[made] = build.step(MAX_PRODUCT, [wins, build.step(op, own)], step.eliminated)
         else:
             made = build.copy(step, operands)
-            magnitudes[made] = build.copy(step, own)
+            magnitudes[made] = build.step(op, own, step.eliminated)
         return made
 
     return build.plan(*[magnitudes.get(output, output) for output in plan.rewrite(copy, build).outputs])

@@ -4,7 +4,8 @@ It follows sections 4 and 5 of the UID paper: Ahlmann-Ohlsen, Jensen, Nielsen, P
 two approaches for solving unconstrained influence diagrams" (2009).
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -13,7 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from uidjax.display import Drawable
 from uidjax.errors import TooLargeError
 from uidjax.model.diagram import Diagram
+from uidjax.model.groups import Group
 from uidjax.model.partial_order import PartialOrder, partial_order_of, union
+from uidjax.model.revelation import with_views
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -31,6 +34,8 @@ class Branch(NamedTuple):
     after: int
     decisions: tuple[int, ...]
     observations: tuple[int, ...]
+    group: Group | None = None
+    """If the decisions are optional actions that are solved as one table, with observations between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +57,16 @@ class SDag(Drawable):
     def path_count(self) -> int:
         paths: dict[int, int] = {}
         for junction, branches in self.branches.items():
-            paths[junction] = sum(paths[branch.after] for branch in branches) or 1
+            paths[junction] = sum(paths[branch.after] * _orders(branch.group) for branch in branches) or 1
         return paths[0]
 
     @cached_property
     def is_path(self) -> bool:
         return all(len(branches) <= 1 for branches in self.branches.values())
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        return [branch.group for branch in self.forwards() if branch.group]
 
     def forwards(self) -> list[Branch]:
         """Every branch, from the start onwards."""
@@ -81,6 +90,12 @@ class SDag(Drawable):
         return tuple(self.names[variable] for variable in variables)
 
 
+def _orders(group: Group | None) -> int:
+    """The ways to interleave a group's components."""
+    counts = [len(component.decisions) for component in group.components] if group else []
+    return math.factorial(sum(counts)) // math.prod(map(math.factorial, counts))
+
+
 class Releases:
     """What is seen when, along any order of the decisions."""
 
@@ -98,19 +113,24 @@ class Releases:
         """What is seen only after a decision, if it is the last of those made."""
         return frozenset([variable for variable in self.waiting_for[decision] if self._waits[variable] | made == made])
 
-    def branch(self, before: int, after: int, decisions: tuple[int, ...]) -> Branch:
+    def branch(self, before: int, after: int, decisions: tuple[int, ...], group: Group | None = None) -> Branch:
         seen = frozenset().union(*[self.after(decision, after) for decision in decisions])
-        return Branch(before, after, decisions, tuple(sorted(seen)))
+        return Branch(before, after, decisions, tuple(sorted(seen)), group)
 
 
 def sdag_of(diagram: Diagram) -> SDag:
-    """The diagram's normal form S-DAG."""
-    return build_sdag([node.name for node in diagram.sorted_nodes], partial_order_of(diagram))
+    """The diagram's normal form S-DAG. A revealed node stands wherever it may be seen."""
+    diagram, views = with_views(diagram)
+    return build_sdag([views.get(node.name, node.name) for node in diagram.sorted_nodes], partial_order_of(diagram))
 
 
-def build_sdag(names: Sequence[str], precedence: PartialOrder) -> SDag:
-    """Builds the S-DAG from the end backwards, so that branches with the same past meet in one junction."""
+def build_sdag(names: Sequence[str], precedence: PartialOrder, groups: Iterable[Group] = ()) -> SDag:
+    """Builds the S-DAG from the end backwards, so that branches with the same past meet in one junction.
+
+    Each of the `groups` is left as a single branch.
+    """
     search = _LastDecisions(precedence)
+    folded = {g.after: [search.releases.branch(g.before, g.after, g.decisions, g)] for g in groups}
     earlier = (1 << len(precedence.decisions)) - 1
     branches: dict[int, list[Branch]] = {earlier: []}
     total = 0
@@ -120,7 +140,7 @@ def build_sdag(names: Sequence[str], precedence: PartialOrder) -> SDag:
         levels: list[dict[int, list[Branch]]] = [{} for _ in range(part.bit_count())]
         for junctions in [[earlier | part], *reversed(levels[1:])]:
             for after in junctions:
-                for branch in search.branches_into(after, earlier):
+                for branch in (folded and folded.get(after)) or search.branches_into(after, earlier):
                     levels[(branch.before & part).bit_count()].setdefault(branch.before, []).append(branch)
                     total += 1
                 if total > MOST_BRANCHES:

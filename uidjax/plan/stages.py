@@ -5,12 +5,10 @@ something can be seen part of the way through it, so that the order within it ma
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
-from operator import and_
 
 from uidjax.graph import bits
 from uidjax.model.network import Network
-from uidjax.model.partial_order import PartialOrder
+from uidjax.model.partial_order import PartialOrder, split_into_stages
 from uidjax.plan.sdag import Branch, Releases, SDag
 
 
@@ -47,23 +45,14 @@ def _stage_sets(precedence: PartialOrder) -> Iterator[int]:
     seen = precedence.waits.keys() - precedence.decisions
     awaited = {precedence.waits[variable].bit_length() - 1 for variable in seen}
     for part in precedence.parts:
-        members = list(bits(part))
-        before_all = list(accumulate([precedence.waits[precedence.decisions[bit]] for bit in reversed(members)], and_))[
-            ::-1
-        ]
-        made = stage = quiet = 0
-        is_quiet = True
-        for bit, later in zip(members, [*before_all[1:], part]):
-            made, stage, is_quiet = made | 1 << bit, stage | 1 << bit, is_quiet and bit not in awaited
-            if later & made != made:
-                continue
+        quiet = 0
+        for stage in split_into_stages(precedence, part):
             # Stages with nothing seen between them are one block of decisions.
-            if is_quiet:
+            if awaited.isdisjoint(bits(stage)):
                 quiet |= stage
             else:
                 yield from [quiet | stage] if stage.bit_count() == 1 else filter(None, [quiet, stage])
                 quiet = 0
-            stage, is_quiet = 0, True
         if quiet:
             yield quiet
 

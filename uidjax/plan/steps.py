@@ -31,6 +31,8 @@ LOOP = Op("loop", "")
 RESULT = Op("result", "")
 """A further result of the loop that is its operand."""
 COMMUTATIVE = {"add", "multiply", "maximum"}
+COMPARISONS = {"equal", "greater"}
+"""Their results are 0 or 1, and have no derivative."""
 
 
 @dataclass(slots=True, eq=False)
@@ -68,11 +70,13 @@ class Input(NamedTuple):
 class Constant:
     """The key of a small input that brings its own entries, so that no caller has to supply it."""
 
-    entries: tuple[float, ...]
+    entries: tuple[float, ...] | bytes
 
 
 def table_for(key: Hashable, tables: Mapping[Hashable, Any]) -> Any:
-    return key.entries if isinstance(key, Constant) else tables[key]
+    if not isinstance(key, Constant):
+        return tables[key]
+    return memoryview(key.entries) if isinstance(key.entries, bytes) else key.entries
 
 
 Rewrite = Callable[["Builder", Step, list[Step]], Step | None]

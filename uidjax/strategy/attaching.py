@@ -1,6 +1,7 @@
 """Lays a strategy, by name, over a model that may have other numbers, more evidence or more utilities."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from typing import Any, TypeAlias
@@ -12,11 +13,14 @@ from uidjax.formats import read_json_object
 from uidjax.lowering import Evidence, Model, lower
 from uidjax.lowering.merging import Block
 from uidjax.model import Diagram
+from uidjax.model.cases import Cases
+from uidjax.model.groups import NOT_YET, Group, components_of
 from uidjax.model.network import Table
+from uidjax.model.transitions import Transitions
 from uidjax.options import Options
 from uidjax.plan.sdag import Branch, Releases, SDag
 from uidjax.strategy.documents import Detached, read_strategy
-from uidjax.strategy.policy import Choice, ExplicitPolicies, ScorePolicy, TablePolicy, score_policies
+from uidjax.strategy.policy import CasePolicy, Choice, ExplicitPolicies, ScorePolicy, TablePolicy, score_policies
 from uidjax.strategy.strategy import Strategy, solve_from
 
 AnyStrategy: TypeAlias = Strategy | Mapping[str, Any]
@@ -43,10 +47,15 @@ def attach_strategy(strategy: AnyStrategy, model: Model) -> tuple[SDag, Explicit
         given = read_strategy(strategy)
     attachment = _Attachment(given, model)
     sdag, choices = attachment.branches()
-    policies: ExplicitPolicies = attachment.scores(sdag) or {new: attachment.table(old) for new, old in choices.items()}
+    policies: ExplicitPolicies = attachment.scores(sdag) or {
+        new: attachment.policy(old) for new, old in choices.items()
+    }
     bits, waits = attachment.bits, model.network.precedence.waits
     for (junction, branch, decision), policy in policies.items():
         earlier = branch.decisions[: branch.decisions.index(decision)] if branch and decision is not None else ()
+        if branch and (group := branch.group):
+            earlier = group.variables
+            _check_group(model, sdag, group, policy)
         for variable in policy.context:
             if bits.get(variable, waits.get(variable, -1)) | junction != junction and variable not in earlier:
                 raise _misfit(f"it reads {model.network.names[variable]!r} before that is known")
@@ -73,20 +82,43 @@ class _Attachment:
                 choices[Choice(before)] = Choice(junction)
             for old in given[junction]:
                 pending = self._pending(old.decisions)
-                found[before].append(
-                    new := releases.branch(before, self._after(before, pending.values()), (*pending.values(),))
-                )
-                choices.update({Choice(before, new, pending[d]): Choice(junction, old, d) for d in pending})
+                decisions = tuple(sorted(pending.values()) if old.group else pending.values())
+                new = releases.branch(before, self._after(before, decisions), decisions)
+                if old.group:
+                    new = new._replace(group=self._group(Choice(junction, old), new))
+                    choices[Choice(before, new)] = Choice(junction, old)
+                else:
+                    choices.update({Choice(before, new, pending[d]): Choice(junction, old, d) for d in pending})
+                found[before].append(new)
                 if made.setdefault(old.after, new.after) != new.after:
                     raise _misfit("its branches do not meet")
             if not found[before] and (missing := [d for d, bit in self.bits.items() if not before & bit]):
                 raise _misfit(f"it never decides {listing(self._network.names[decision] for decision in missing)}")
         return SDag(self._network.names, releases.first, dict(reversed(found.items()))), choices
 
-    def table(self, choice: Choice) -> TablePolicy:
-        policy = self._given.policies[choice]
-        assert isinstance(policy, TablePolicy)
-        return TablePolicy(tuple(map(self._variable, policy.context)), policy.table)
+    def policy(self, old: Choice) -> TablePolicy | CasePolicy:
+        policy = self._given.policies[old]
+        context = tuple(map(self._variable, policy.context))
+        if not isinstance(policy, CasePolicy):
+            assert isinstance(policy, TablePolicy)
+            return replace(policy, context=context)
+        policy = replace(policy, cases=Cases(context, policy.cases.rows))
+        if not old.group:
+            return policy
+        kept = [True, *[self._variable(decision) in self.bits for decision, _ in old.group.moves]]
+        return replace(policy, table=policy.table[:, kept])
+
+    def _group(self, old: Choice, branch: Branch) -> Group:
+        """The group with the moves that the evidence has left."""
+        assert old.group is not None
+        read = set(map(self._variable, self._given.policies[old].context))
+        results = [variable for variable in branch.observations if variable in read]
+        components = components_of(self._network.precedence, branch.decisions, results)
+        idle, moves = (
+            tuple([(own, option) for decision, option in pairs if (own := self._variable(decision)) in self.bits])
+            for pairs in (old.group.idle, old.group.moves)
+        )
+        return Group(branch.before, branch.after, components, idle, moves)
 
     def scores(self, path: SDag) -> dict[Choice, ScorePolicy]:
         """Nothing if the policies are tables. A block keeps the joint options that agree most with the evidence."""
@@ -134,6 +166,23 @@ class _Attachment:
         if node.name not in diagram or node.states != diagram[node.name].states:
             raise _misfit(f"the diagram has no node {node.name!r} with the states {listing(node.states)}")
         return self._network.variables[node.name]
+
+
+def _check_group(model: Model, sdag: SDag, group: Group, policy: Any) -> None:
+    """A group must be passed as a whole, and its policy must keep to the model's order."""
+    is_bypassed = any(at | group.before != group.before and at & group.after != group.after for at in sdag.branches)
+    if is_bypassed or len(sdag.branches[group.before]) > 1 or not set(group.variables) <= set(policy.context):
+        raise _misfit("its optional actions are not one group here")
+    columns, transitions = policy.cases.columns, Transitions(model.network, group, {})
+    rows = Cases.of(group.variables, columns).rows
+    is_here = np.ones(len(rows), bool)
+    for name, state in model.evidence.items():
+        if (variable := model.network.variables[name]) in columns:
+            is_here &= columns[variable] == model.diagram[name].index(str(state))
+    if not (is_here & (rows == NOT_YET).all(axis=1)).any():
+        raise _misfit("its order of decisions does not pass through the evidence")
+    if not transitions.is_in_order(rows[is_here]):
+        raise _misfit("it takes an optional action, or sees a result, out of turn")
 
 
 def _misfit(reason: str) -> ModelError:

@@ -10,17 +10,18 @@ from uidjax.model.network import Network
 from uidjax.plan.sdag import Branch
 from uidjax.strategy.policy import ExplicitPolicies
 
+Event = tuple[int, bool]
+"""A node, and whether it is a reward to pay. If not, it is a random variable to draw."""
+
 
 class Course:
-    """An event is a node: a random variable to draw, or one of the `rewards` to pay."""
-
     def __init__(self, network: Network, policies: ExplicitPolicies, rewards: Sequence[int] = ()) -> None:
         self.network = network
         self._readers: dict[int, list[int]] = {}
         """The junctions at which each variable is in a context."""
         for choice, policy in policies.items():
             for variable in policy.context:
-                self._readers.setdefault(variable, []).append(choice.junction)
+                self._readers.setdefault(variable, []).append(choice.group.after if choice.group else choice.junction)
         precedence = network.precedence
         wanted = {v: [precedence.waits[v]] for v in self._readers.keys() - network.decision_set}
         self._due = network.file_by_last_decision(rewards, network.needs)
@@ -39,8 +40,8 @@ class Course:
             for variable in network.axes[reward]:
                 self._users.setdefault(variable, []).append((reward, self._paid_at[reward]))
 
-    def events(self, branch: Branch | None, seen: Iterable[int]) -> list[tuple[int, bool]]:
-        """What happens after a branch's decisions, or with None at the start: each node, and whether it is paid."""
+    def events(self, branch: Branch | None, seen: Iterable[int]) -> list[Event]:
+        """What happens after a branch's decisions, or with None at the start."""
         network, made = self.network, branch.after if branch else 0
 
         def undrawn(variables: Iterable[int]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Strategies as JSON, both ways. `docs/strategies.md` describes the two formats."""
+"""Strategies as JSON, both ways. `docs/strategies.md` describes the formats."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,11 +8,21 @@ import numpy as np
 from uidjax.errors import ModelError
 from uidjax.lowering.merging import Block
 from uidjax.model import Node
+from uidjax.model.cases import STATE, Cases
+from uidjax.model.groups import NOT_YET, Component, Group
 from uidjax.model.network import Table
 from uidjax.plan.sdag import Branch, SDag
-from uidjax.strategy.policy import Choice, ExplicitPolicies, ScorePolicy, TablePolicy, score_policies, tabulate
+from uidjax.strategy.policy import (
+    CasePolicy,
+    Choice,
+    ExplicitPolicies,
+    ScorePolicy,
+    TablePolicy,
+    score_policies,
+    tabulate,
+)
 
-TABLES_FORMAT, SCORES_FORMAT = "uidjax-strategy-1", "uidjax-scores-1"
+TABLES_FORMAT, CASES_FORMAT, SCORES_FORMAT = "uidjax-strategy-1", "uidjax-strategy-2", "uidjax-scores-1"
 MOST_TABULATED = 2**20
 """Scores are written as tables up to this many entries, which make a file of a few megabytes."""
 
@@ -32,29 +42,32 @@ def write_strategy(nodes: Sequence[Node], sdag: SDag, policies: ExplicitPolicies
     position = {junction: index for index, junction in enumerate(reversed(sdag.branches))}
 
     def policy(choice: Choice) -> dict[str, Any]:
-        rows = tables[choice].table.reshape(-1, tables[choice].table.shape[-1])
+        own = tables[choice]
+        rows = own.table.reshape(-1, own.table.shape[-1])
         return {
-            "context": _names(nodes, tables[choice].context),
+            "context": _names(nodes, own.context),
+            **({"cases": own.cases.rows.tolist()} if isinstance(own, CasePolicy) else {}),
             "choice": rows.argmax(axis=1).tolist(),
             "ties": {str(case): rows[case].nonzero()[0].tolist() for case in np.flatnonzero(rows.sum(axis=1) > 1)},
         }
 
     def branch(own: Branch) -> dict[str, Any]:
-        return {
-            "decisions": [{"name": nodes[d].name, **policy(Choice(own.before, own, d))} for d in own.decisions],
-            "observations": _names(nodes, own.observations),
-            "then": position[own.after],
-        }
+        rest = {"observations": _names(nodes, own.observations), "then": position[own.after]}
+        if not (group := own.group):
+            decisions = [{"name": nodes[d].name, **policy(Choice(own.before, own, d))} for d in own.decisions]
+            return {"decisions": decisions, **rest}
+        idle, moves = ([[nodes[d].name, option] for d, option in pairs] for pairs in (group.idle, group.moves))
+        return {"group": {"declines": idle, "moves": moves, **policy(Choice(own.before, own))}, **rest}
 
     junctions = [
         {"step": policy(Choice(junction)) if len(branches) > 1 else None, "branches": list(map(branch, branches))}
         for junction, branches in reversed(sdag.branches.items())
     ]
-    return {**_heading(TABLES_FORMAT, nodes, sdag), "junctions": junctions}
+    return {**_heading(CASES_FORMAT if sdag.groups else TABLES_FORMAT, nodes, sdag), "junctions": junctions}
 
 
 def write_scores(nodes: Sequence[Node], sdag: SDag, policies: ExplicitPolicies) -> dict[str, Any]:
-    if not sdag.is_path:
+    if not sdag.is_path or sdag.groups:
         raise ModelError("Scores cannot hold a strategy that chooses the order of the decisions. Use to_dict().")
     stages = []
     for branch in sdag.forwards():
@@ -66,7 +79,7 @@ def write_scores(nodes: Sequence[Node], sdag: SDag, policies: ExplicitPolicies) 
             if members[0] == decision:
                 scores = [
                     {"context": _names(nodes, axes), "table": values.astype(np.int64).ravel().tolist()}
-                    for axes, values in policy.scores
+                    for axes, values in policy.scores  # type: ignore[union-attr]
                 ]
                 moves.append({"decisions": _names(nodes, members), "options": options.tolist(), "scores": scores})
         stages.append({"moves": moves, "observations": _names(nodes, branch.observations)})
@@ -74,7 +87,7 @@ def write_scores(nodes: Sequence[Node], sdag: SDag, policies: ExplicitPolicies) 
 
 
 def read_strategy(document: Any) -> Detached:
-    readers = {TABLES_FORMAT: _read_tables, SCORES_FORMAT: _read_scores}
+    readers = {TABLES_FORMAT: _read_tables, CASES_FORMAT: _read_tables, SCORES_FORMAT: _read_scores}
     if not isinstance(document, Mapping) or document.get("format") not in list(readers):
         raise ModelError("A strategy must be one that uidjax returned or saved. To give your own rules, use a policy.")
     try:
@@ -88,7 +101,7 @@ def _read_tables(document: Mapping[str, Any], nodes: Sequence[Node]) -> tuple[SD
     variables = {node.name: variable for variable, node in enumerate(nodes)}
     branches, policies = dict[int, list[Branch]](), {}
 
-    def policy(given: Mapping[str, Any], count: int) -> TablePolicy:
+    def policy(given: Mapping[str, Any], count: int) -> TablePolicy | CasePolicy:
         context = tuple([variables[name] for name in given["context"]])
         chosen = _positions(given["choice"], count)
         rows = chosen[:, None] == np.arange(count)
@@ -96,7 +109,21 @@ def _read_tables(document: Mapping[str, Any], nodes: Sequence[Node]) -> tuple[SD
             # The choice that is written stays the one that is taken, even if it has been edited.
             if chosen[int(case)] == min(tied):
                 rows[int(case), _positions(tied, count)] = True
-        return TablePolicy(context, rows.reshape(*[len(nodes[variable].states) for variable in context], count))
+        shape = [len(nodes[variable].states) for variable in context]
+        if "cases" not in given or document["format"] != CASES_FORMAT:
+            return TablePolicy(context, rows.reshape(*shape, count))
+        cases = np.array(given["cases"])
+        if (
+            cases.dtype.kind != "i"
+            or cases.shape != (len(rows), len(shape))
+            or ((cases < NOT_YET) | (cases >= shape)).any()
+        ):
+            raise ValueError("a policy needs a case for each choice, with a state for each variable of its context")
+        return CasePolicy(Cases(context, cases.astype(STATE)), rows)
+
+    def options(pairs: Sequence[Sequence[Any]]) -> tuple[tuple[int, int], ...]:
+        named = [(variables[name], option) for name, option in pairs]
+        return tuple([(d, int(_positions([option], len(nodes[d].states))[0])) for d, option in named])
 
     for junction, given in reversed(list(enumerate(document["junctions"]))):
         if len(given["branches"]) > 1:
@@ -105,6 +132,13 @@ def _read_tables(document: Mapping[str, Any], nodes: Sequence[Node]) -> tuple[SD
         for each in given["branches"]:
             if each["then"] not in branches:
                 raise ValueError("a branch leads to no later junction")
+            if own := each.get("group"):
+                moves = options(own["moves"])
+                members = Component(tuple(sorted({decision for decision, _ in moves})), ())
+                group = Group(junction, each["then"], (members,), options(own["declines"]), moves)
+                leaving.append(branch := Branch(junction, each["then"], group.decisions, (), group))
+                policies[Choice(junction, branch)] = policy({"cases": None, **own}, 1 + len(moves))
+                continue
             decisions = tuple([variables[decision["name"]] for decision in each["decisions"]])
             leaving.append(branch := Branch(junction, each["then"], decisions, ()))
             for decision, own in zip(decisions, each["decisions"]):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from uidjax.errors import TooLargeError
+from uidjax.model.groups import NOT_YET
 from uidjax.model.network import Table
 
 MOST_HISTORIES = 200_000
@@ -20,7 +21,7 @@ class Histories:
     probability: np.ndarray
     """It may underflow to zero in a long history, which remains possible."""
     totals: tuple[np.ndarray, ...] = ()
-    """Once something is paid: the total so far, what rounding has taken from it, and its magnitude.
+    """The total so far, what rounding has taken from it, and its magnitude. Or only the mean of the total.
 
     With the second part, totals agree in whatever order they were added up, so that histories merge. The magnitude
     adds up the amounts that are not whole numbers, since those were rounded when they were written.
@@ -28,7 +29,14 @@ class Histories:
 
     @staticmethod
     def join(parts: Sequence["Histories"]) -> "Histories":
-        columns = {v: np.concatenate([part.columns[v] for part in parts]) for v in parts[0].columns}
+        """A part that lacks a column has not drawn that variable, or has no more use for it."""
+        if len(parts) == 1:
+            return parts[0]
+        _check_count(sum(map(len, parts)))
+        columns = {
+            v: np.concatenate([part.columns[v] if v in part.columns else np.full(len(part), NOT_YET) for part in parts])
+            for v in dict.fromkeys([variable for part in parts for variable in part.columns])
+        }
         totals = tuple(map(np.concatenate, zip(*[part.totals for part in parts])))
         return Histories(columns, np.concatenate([part.probability for part in parts]), totals)
 
@@ -45,8 +53,7 @@ class Histories:
     def draw(self, table: Table) -> "Histories":
         """Each history continued by each state that the table's last variable can take."""
         count = table.values.shape[-1]
-        if len(self) * count > MOST_HISTORIES:
-            raise TooLargeError(f"The strategy has more than {MOST_HISTORIES:,} cases to follow.")
+        _check_count(len(self) * count)
         chances = np.broadcast_to(Table(table.axes[:-1], table.values).at(self.columns), (len(self), count))
         rows, states = chances.nonzero()
         longer = self.rows(rows).with_column(table.axes[-1], states)
@@ -54,7 +61,9 @@ class Histories:
 
     def pay(self, reward: Table) -> "Histories":
         amounts = reward.at(self.columns)
-        total, lost, magnitude = self.totals or np.zeros((3, len(self)))
+        if len(self.totals) == 1:
+            return replace(self, totals=(self.totals[0] + amounts,))
+        total, lost, magnitude = self.totals
         total, error = _two_sum(total, amounts)
         magnitude = magnitude + abs(amounts) * (amounts != np.rint(amounts))
         return replace(self, totals=(*_two_sum(total, lost + error), magnitude))
@@ -62,13 +71,23 @@ class Histories:
     def only(self, variables: Collection[int]) -> "Histories":
         """Forgets the other variables, and merges the histories that then agree. They come in order of their totals."""
         kept = {variable: column for variable, column in self.columns.items() if variable in variables}
-        keys = np.array([*self.totals[:2], *kept.values()]).reshape(-1, len(self))
+        apart = self.totals[:2] if len(self.totals) > 1 else ()
+        keys = np.array([*apart, *kept.values()]).reshape(-1, len(self))
         order = np.lexsort(keys[::-1]) if len(keys) else np.arange(len(self))
         keys = keys[:, order]
         firsts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)])
-        merged = Histories(kept, self.probability, self.totals[:2]).rows(order[firsts])
+        merged = Histories(kept, self.probability, apart).rows(order[firsts])
         totals = (*merged.totals, *[np.maximum.reduceat(part[order], firsts) for part in self.totals[2:]])
-        return Histories(merged.columns, np.add.reduceat(self.probability[order], firsts), totals)
+        probability = np.add.reduceat(self.probability[order], firsts)
+        if len(self.totals) == 1:
+            sums = np.add.reduceat((self.probability * self.totals[0])[order], firsts)
+            totals = (sums / np.where(probability > 0, probability, 1),)
+        return Histories(merged.columns, probability, totals)
+
+
+def _check_count(histories: int) -> None:
+    if histories > MOST_HISTORIES:
+        raise TooLargeError(f"The strategy has more than {MOST_HISTORIES:,} cases to follow.")
 
 
 def states_in(column: np.ndarray) -> np.ndarray:

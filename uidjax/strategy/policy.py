@@ -1,4 +1,4 @@
-"""Policies. Each choice in an S-DAG has one: a table, scores, or an exact one that is computed on demand."""
+"""Policies. Each choice in an S-DAG has one: a table, a list of cases, scores, or an exact one."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,16 +9,25 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from uidjax.lowering.merging import Block
+from uidjax.model.cases import MISSING, Cases
+from uidjax.model.groups import Group
 from uidjax.model.network import Table
 from uidjax.plan.sdag import Branch, SDag
 
+MOST_ENTRIES = 2**24
+"""The Q-values of larger policies would take gigabytes, and their JSON hundreds of megabytes."""
+
 
 class Choice(NamedTuple):
-    """A place in the S-DAG where something is chosen: an option of `decision`, or with None the branch to take."""
+    """A place in the S-DAG where something is chosen: an option of `decision`, a move of a group, or a branch."""
 
     junction: int
     branch: Branch | None = None
     decision: int | None = None
+
+    @property
+    def group(self) -> Group | None:
+        return self.branch.group if self.branch else None
 
 
 class Policy(Protocol):
@@ -29,12 +38,28 @@ class Policy(Protocol):
     def best(self, states: Mapping[int, Any]) -> np.ndarray:
         """Which alternatives are best in one case. The first of them is the one that the strategy takes."""
 
+    def covers(self, states: Mapping[int, Any]) -> bool:
+        """Whether the policy was made for this case."""
+
+
+class _Explicit:
+    def covers(self, states: Mapping[int, Any]) -> bool:
+        return True
+
+    def is_forced(self, states: Mapping[int, Any]) -> bool:
+        """Whether it is known that constraints leave only one alternative."""
+        return False
+
 
 @dataclass(frozen=True, eq=False)
-class TablePolicy:
+class TablePolicy(_Explicit):
     context: tuple[int, ...]
     table: np.ndarray
     """Booleans, with an axis for each variable of the context and then one for the alternatives."""
+    forced: np.ndarray | None = None
+
+    def is_forced(self, states: Mapping[int, Any]) -> bool:
+        return self.forced is not None and bool(Table(self.context, self.forced).at(states))
 
     def best(self, states: Mapping[int, Any]) -> np.ndarray:
         """The row for one case, or the rows for arrays of cases."""
@@ -51,7 +76,30 @@ class TablePolicy:
 
 
 @dataclass(frozen=True, eq=False)
-class ScorePolicy:
+class CasePolicy(_Explicit):
+    """A row of booleans for each case that the strategy reaches. In any other, it takes the first alternative."""
+
+    cases: Cases
+    table: np.ndarray
+    forced: np.ndarray | None = None
+
+    @property
+    def context(self) -> tuple[int, ...]:
+        return self.cases.variables
+
+    def best(self, states: Mapping[int, Any]) -> np.ndarray:
+        found = self.cases.find(states)
+        return self.table[found] | (found == MISSING)[..., None]
+
+    def covers(self, states: Mapping[int, Any]) -> bool:
+        return bool(self.cases.find(states) != MISSING)
+
+    def is_forced(self, states: Mapping[int, Any]) -> bool:
+        return self.forced is not None and self.covers(states) and bool(self.forced[self.cases.find(states)])
+
+
+@dataclass(frozen=True, eq=False)
+class ScorePolicy(_Explicit):
     """Adds up a few tables for each option and takes the first best, so it stays small however much it depends on.
 
     The decisions of a block share their scores, which are for its joint options. On a table's axes, the block's first
@@ -87,7 +135,7 @@ class ScorePolicy:
         return block.options[total.argmax(axis=-1), position, None] == np.arange(self.option_count)
 
 
-ExplicitPolicies = Mapping[Choice, TablePolicy | ScorePolicy]
+ExplicitPolicies = Mapping[Choice, TablePolicy | CasePolicy | ScorePolicy]
 """Policies whose numbers are at hand, and which answer for arrays of cases."""
 
 
@@ -97,7 +145,9 @@ def choices_of(sdag: SDag) -> Iterator[Choice]:
         if len(branches) > 1:
             yield Choice(junction)
         for branch in branches:
-            yield from (Choice(junction, branch, decision) for decision in branch.decisions)
+            yield from (
+                Choice(junction, branch, decision) for decision in ([None] if branch.group else branch.decisions)
+            )
 
 
 def score_policies(
@@ -113,8 +163,10 @@ def score_policies(
     }
 
 
-def tabulate(policies: ExplicitPolicies, sizes: Sequence[int], most_entries: float) -> dict[Choice, TablePolicy] | None:
-    """Each policy as a table, unless that takes more than `most_entries` in all for those that are scores."""
+def tabulate(
+    policies: ExplicitPolicies, sizes: Sequence[int], most_entries: float
+) -> dict[Choice, TablePolicy | CasePolicy] | None:
+    """The policies with tables in place of scores, unless those take more than `most_entries` in all."""
     entries = 0
     for policy in policies.values():
         if isinstance(policy, ScorePolicy):

@@ -40,6 +40,8 @@ class StageDraft(NamedTuple):
     options: int = 1
     sets: Mapping[int, np.ndarray] = MappingProxyType({})
     """The variables that the choice settles, with the state that each option gives them."""
+    keeps: Sequence[int] = ()
+    """Further variables whose slots must last until this stage."""
 
 
 class Stage(NamedTuple):
@@ -68,7 +70,7 @@ class Rollout:
         self.most_options = max([draft.options for draft in drafts])
         highest = [int(states.max()) for draft in drafts for states in draft.sets.values()]
         self.dtype = np.min_scalar_type(max([0, *highest, *[draw.table.values.shape[-1] - 1 for draw in draws]]))
-        slots = _slots(drafts)
+        self.slots = slots = _slots(drafts)
         self.slot_count = max(slots.values(), default=0) + 1
         instructions: list[tuple[int, ...]] = []
         reads: list[tuple[int, int]] = []
@@ -84,7 +86,7 @@ class Rollout:
             start += table.values.size
 
         self.stages = []
-        for draws, plain, by_option, options, sets in drafts:
+        for draws, plain, by_option, options, sets, _ in drafts:
             begun, read = len(instructions), len(reads)
             for variable, (axes, values), is_shared in draws:
                 emit(Table(axes, _edges(values)), slots[variable], values.shape[-1], is_shared)
@@ -109,7 +111,7 @@ def _slots(drafts: Sequence[StageDraft]) -> dict[int, int]:
     for index, draft in enumerate(drafts):
         for table in (*[draw.table for draw in draft.draws], *draft.payoffs, *draft.by_option):
             last_read.update(dict.fromkeys(table.axes, index))
-        last_read.update(dict.fromkeys([*[draw.variable for draw in draft.draws], *draft.sets], index))
+        last_read.update(dict.fromkeys([*[draw.variable for draw in draft.draws], *draft.sets, *draft.keeps], index))
     slots: dict[int, int] = {}
     freed: dict[int, list[int]] = {}
     free, count = list[int](), 0

@@ -4,11 +4,13 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from uidjax.model.groups import NOT_YET
 from uidjax.model.network import Network, Table, Tables
 from uidjax.plan.sdag import Branch, SDag
-from uidjax.strategy.course import Course
+from uidjax.strategy.course import Course, Event
 from uidjax.strategy.histories import states_in
-from uidjax.strategy.policy import Choice, ExplicitPolicies, ScorePolicy, choices_of
+from uidjax.strategy.legs import Legs
+from uidjax.strategy.policy import CasePolicy, Choice, ExplicitPolicies, ScorePolicy, choices_of
 from uidjax.strategy.rollout import Draw, Rollout, StageDraft
 from uidjax.strategy.simulator import Luck, Simulator
 
@@ -20,21 +22,32 @@ class Simulation:
         self._sdag, self._policies = sdag, policies
         course = Course(network, policies, [reward for reward in network.rewards if tables[reward].any()])
 
-        def events(branch: Branch | None, seen: Sequence[int]) -> StageDraft:
-            happening = [(network.table(tables, node), is_paid) for node, is_paid in course.events(branch, seen)]
+        def stage(events: Sequence[Event]) -> StageDraft:
+            happening = [(network.table(tables, node), is_paid) for node, is_paid in events]
             draws = [Draw(t.axes[-1], Table(t.axes[:-1], t.values), False) for t, is_paid in happening if not is_paid]
             return StageDraft(draws, [table for table, is_paid in happening if is_paid], [])
 
-        drafts: dict[Hashable, StageDraft] = {None: events(None, sdag.first_observations)}
+        drafts: dict[Hashable, StageDraft] = {None: stage(course.events(None, sdag.first_observations))}
+        self._legs: dict[Branch, Legs] = {}
         for choice in choices_of(sdag):
+            if (branch := choice.branch) and branch.group:
+                legs = self._legs[branch] = Legs(course, branch)
+                sets = {decision: np.arange(network.sizes[decision]) for decision in branch.decisions}
+                own = {leg: stage(legs.events(leg)) for leg in legs.all_legs()}
+                # Legs come in any order, so none may take over another's slots.
+                kept = [v for leg in own for node, _ in legs.events(leg) for v in network.axes[node]]
+                drafts[choice] = stage(legs.opening)._replace(sets=sets)
+                drafts.update(own.items())
+                drafts[branch] = stage(legs.closing)._replace(keeps=[*kept, *policies[choice].context])
+                continue
             if draft := self._choosing(choice):
                 # On a single path, one call can draw what is seen and then score the options.
-                if sdag.is_path and not drafts[last := next(reversed(drafts))].sets:
+                if sdag.is_path and not sdag.groups and not drafts[last := next(reversed(drafts))].sets:
                     draws, payoffs, *_ = drafts.pop(last)
                     draft = draft._replace(draws=draws, payoffs=payoffs)
                 drafts[choice] = draft
-            if choice.branch and choice.decision == choice.branch.decisions[-1]:
-                drafts[choice.branch] = events(choice.branch, choice.branch.observations)
+            if branch and choice.decision == branch.decisions[-1]:
+                drafts[branch] = stage(course.events(branch, branch.observations))
         rollout = Rollout(list(drafts.values()))
         self._stages = dict(zip(drafts, rollout.stages))
         self.simulator = Simulator(rollout, 1, entries)
@@ -50,9 +63,24 @@ class Simulation:
             played = self.simulator.play(stage, states, Luck.fresh(rng, plays), checkpoint)
             totals[plays] += played.payoffs
             chosen = played.by_option.argmax(axis=1)
+            if isinstance(key, Choice) and not key.group and isinstance(policy := self._policies[key], CasePolicy):
+                chosen = policy.best(self._columns(states, policy.context)).argmax(axis=1)
             for slot, by_option in stage.sets:
                 played.states[slot, :, 0] = by_option[chosen]
             return played.states, chosen
+
+        def through_group(choice: Choice, legs: Legs, plays: np.ndarray, states: np.ndarray) -> np.ndarray:
+            policy, slots, states = self._policies[choice], self.simulator.rollout.slots, run(choice, plays, states)[0]
+            columns = self._columns(states, policy.context) | {
+                v: np.full(len(plays), NOT_YET) for v in legs.group.variables
+            }
+            while turns := list(legs.turns(columns, policy.best(columns))):
+                for rows, leg, option in turns:
+                    states[slots[leg.decision], rows] = option
+                    states[:, rows] = run(leg, plays[rows], states[:, rows])[0]
+                    for variable in columns.keys() & {leg.decision, *[node for node, _ in legs.events(leg)]}:
+                        columns[variable][rows] = states[slots[variable], rows, 0]
+            return states
 
         everyone = np.arange(count)
         arrivals = {0: [(everyone, run(None, everyone, self.simulator.start(count))[0])]}
@@ -64,18 +92,25 @@ class Simulation:
             for index in states_in(taken):
                 branch, own = branches[index], np.flatnonzero(taken == index)
                 following = states if len(own) == len(plays) else states.take(own, axis=1)
-                for key in (*[Choice(junction, branch, decision) for decision in branch.decisions], branch):
+                if legs := self._legs.get(branch):
+                    following = through_group(Choice(junction, branch), legs, plays[own], following)
+                for key in (*[Choice(junction, branch, d) for d in branch.decisions if not legs], branch):
                     following = run(key, plays[own], following)[0]
                 arrivals.setdefault(branch.after, []).append((plays[own], following))
         return totals
+
+    def _columns(self, states: np.ndarray, variables: Sequence[int]) -> dict[int, np.ndarray]:
+        return {variable: states[self.simulator.rollout.slots[variable], :, 0] for variable in variables}
 
     def _choosing(self, choice: Choice) -> StageDraft | None:
         """The stage that makes a choice. A block is settled at its first decision, and `~first` is its joint option."""
         policy, decision = self._policies[choice], choice.decision
         if not isinstance(policy, ScorePolicy):
             options = policy.table.shape[-1]
+            sets = {} if decision is None else {decision: np.arange(options)}
+            # A list of cases is looked up on the host.
             return StageDraft(
-                [], [], policy.scores, options, {} if decision is None else {decision: np.arange(options)}
+                [], [], [] if isinstance(policy, CasePolicy) else policy.scores, options, sets, policy.context
             )
         members, options_of_block = policy.block
         if decision != members[0] or (len(options_of_block) == 1 and decision not in policy.blocks):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from uidjax.strategy.tree import Act, See, Tree
+from uidjax.strategy.tree import CUT, FORCED, STOPPED, Act, End, See, Tree
+from uidjax.units import number
 
 
 def plain(name: str) -> str:
@@ -15,24 +16,41 @@ def plain(name: str) -> str:
 
 
 def tree_lines(tree: Tree, indent: str = "") -> Iterator[str]:
+    if isinstance(tree, End):
+        yield indent + {STOPPED: "Take no action.", FORCED: "The constraints leave no choice."}.get(tree, tree.words)
     while isinstance(tree, Act):
         yield indent + action(tree)
         tree = tree.then
-    if tree is not None:
-        for states, subtree in tree.cases:
-            head = f"{indent}if {condition(tree.variable, states)}:"
-            if isinstance(subtree, Act) and subtree.then is None:
+    if isinstance(tree, See):
+        for position, (states, subtree) in enumerate(tree.cases):
+            numbers = ", ".join(outlook(tree, position))
+            head = f"{indent}if {condition(tree.variable, states)}{f' ({numbers})' if numbers else ''}:"
+            if isinstance(subtree, End):
+                yield f"{head} {subtree.words}"
+            elif isinstance(subtree, Act) and not isinstance(subtree.then, Act | See):
                 yield f"{head} {action(subtree)}"
             else:
                 yield head
                 yield from tree_lines(subtree, indent + "    ")
 
 
+def outlook(see: See, case: int) -> list[str]:
+    """A case's probability and value, as far as they are known."""
+    return [
+        *[f"{100 * p:.3g}%" for p in see.probabilities[case:][:1]],
+        *[f"value {number(v)}" for v in see.values[case:][:1]],
+    ]
+
+
+def ties(act: Act) -> list[str]:
+    return [*act.options[1:], *[f"{decision} = {option}" for decision, option in act.instead]]
+
+
 def rule_lines(tree: Tree, conditions: Sequence[str] = ()) -> Iterator[str]:
     if isinstance(tree, See):
         for states, subtree in tree.cases:
             yield from rule_lines(subtree, [*conditions, condition(tree.variable, states)])
-    elif tree is not None:
+    elif isinstance(tree, Act):
         yield f"if {' and '.join(conditions)}: {action(tree)}" if conditions else action(tree)
 
 
@@ -41,5 +59,5 @@ def condition(variable: str, states: Sequence[str]) -> str:
 
 
 def action(act: Act) -> str:
-    ties = [*act.options[1:], *(f"{other} first" for other in act.instead)]
-    return plain(f"{act.decision} = {act.options[0]}" + (f"  (as good: {'; '.join(ties)})" if ties else ""))
+    note = f"  (as good: {'; '.join(ties(act))})" if ties(act) else ""
+    return plain(f"{act.decision} = {act.options[0]}{note}") + (f" {CUT.words}" if act.then == CUT else "")

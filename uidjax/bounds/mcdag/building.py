@@ -6,12 +6,16 @@ runs with each sum and each maximum left whole, and neighbours of one kind are m
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 
 from uidjax.bounds.mcdag.clusters import Cluster, McDag
+from uidjax.bounds.penalties import softened
 from uidjax.collector import collector_paused
+from uidjax.lowering import lower
 from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram
-from uidjax.model.network import Network, network_of, tables_of
+from uidjax.model.network import Network
+from uidjax.options import Options
 from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.information import InformationState
@@ -27,7 +31,9 @@ def mcdag_of(diagram: Diagram) -> McDag:
     >>> sorted({cluster.kind for cluster in mcdag_of(used_car()).clusters})
     ['combine', 'max', 'sum', 'table']
     """
-    return build_mcdag(with_shortcuts(network_of(diagram), tables_of(diagram))[0])
+    model = lower(diagram, Options())
+    network = with_shortcuts(softened(model.network), model.tables)[0]
+    return build_mcdag(replace(network, names=tuple([model.origins.get(name, name) for name in network.names])))
 
 
 @collector_paused()

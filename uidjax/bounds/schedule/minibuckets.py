@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from uidjax.bounds.mcdag.bounding import McDagBounds, relax_information
+from uidjax.bounds.penalties import penalised
 from uidjax.bounds.schedule.deadline import Deadline
 from uidjax.bounds.schedule.descent import ENTRY_SECONDS, STEP_SECONDS, descend_until
 from uidjax.errors import TooLargeError
@@ -33,12 +34,12 @@ def mini_bucket_bounds(model: Model, options: Options, deadline: Deadline) -> It
     The first is the untuned one. With a finite deadline, the information relaxation is bounded too, and the better of
     the two is tuned first.
     """
-    network, is_timed = model.network, math.isfinite(deadline.at)
+    (network, tables), is_timed = penalised(model.network, model.tables), math.isfinite(deadline.at)
     relaxation = relax_information(network)
 
     def fit(network: Network, most_steps: float = math.inf) -> list[FittedBuckets]:
         with contextlib.suppress(TooLargeError):
-            return [FittedBuckets(network, model.tables, options, deadline.later(), most_steps)]
+            return [FittedBuckets(network, tables, options, deadline.later(), most_steps)]
         return []
 
     if relaxation is network:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uidjax.bounds.guarantee import Guarantee
+from uidjax.bounds.guarantee import Guarantee, cautious_scores, plan_compliance
 from uidjax.bounds.incumbent import CLOSED, Incumbent
 from uidjax.bounds.problem import Problem
 from uidjax.bounds.relaxation.algebra import MOST_SEARCHED_DECISIONS
@@ -19,6 +19,7 @@ from uidjax.bounds.schedule.relaxations import FIRST_ENTRIES, Relaxations
 from uidjax.bounds.scores import Scores, fit_scores
 from uidjax.errors import TooLargeError
 from uidjax.expected import ROUNDING
+from uidjax.lowering.optional import candidates_in
 from uidjax.options import Options
 from uidjax.plan.buckets import WidthLimit
 from uidjax.plan.sdag import MOST_BRANCHES, SDag, build_sdag
@@ -45,6 +46,8 @@ RELAXING, GUARANTEEING, FITTING, SIMULATING = 0.55, 0.62, 0.67, 0.74
 
 The upper ends are the slow ones to move, so the relaxation and then the trees get most.
 """
+ADMITTING = 0.5
+"""The share of the time for simulation that may go to proving that a strategy keeps to the constraints."""
 EVALUATION_SHARES = 0.35, 0.75
 """An exact value must be planned and done by these shares of its time, to leave some for the bound in its place."""
 QUICK_SECONDS = 2.0
@@ -78,7 +81,13 @@ class Rounds:
         """For the order that our strategies follow. They bound the MEU only if there is no other."""
         self._coarse = Relaxations(problem, problem.stages, options) if problem.unordered_size else self._own
         self._fine: Relaxations | None = None
-        self.incumbent = Incumbent(problem.floor, problem.ceiling, self._strategy({}), options.confidence)
+        self.incumbent = Incumbent(
+            problem.floor,
+            problem.ceiling,
+            self._strategy({}),
+            options.confidence,
+            not problem.model.network.constraints,
+        )
 
     def automatic(self, seconds: float) -> Progressing:
         """The exact answer if it fits, and otherwise rounds of everything, each several times as long as the last."""
@@ -110,7 +119,7 @@ class Rounds:
         problem, planned_by = self._problem, Deadline(self._clock, PLANNING_SHARE * end.at)
         if problem.unordered_size > MOST_SEARCHED_DECISIONS:
             yield from self._first_look(planned_by)
-        if self._sdag(planned_by) is None:
+        if not candidates_in(problem.model.network, problem.model.tables) and self._sdag(planned_by) is None:
             return
         watch = watch_planning(problem.model.network, self._options, planned_by, end)
         elimination, job = plan_meu(problem.model.diagram, end.limit(self._options), watch)
@@ -128,6 +137,8 @@ class Rounds:
 
     def _first_look(self, deadline: Deadline, *, caps: bool = True) -> Progressing:
         """Small tables and a simple strategy, without JAX."""
+        if self.incumbent.certain[0] == -math.inf and self._admit(cautious_scores(self._problem), deadline):
+            yield
         if caps:
             yield from self._cap(self._coarse.grow(deadline, FIRST_ENTRIES))
         yield from _unreported(self._own.grow(deadline, FIRST_ENTRIES))
@@ -148,7 +159,8 @@ class Rounds:
         with contextlib.suppress(TooLargeError):
             scores = self._fit(self._plays(fitted.left, MOST_PLAYS), None, deadline)
             simulated = deadline.within(max(simulated.left, 2 * INSTANT_SECONDS))
-            yield from self._sampler.simulate(scores, self._strategy(scores), simulated)
+            if self._admit(scores, simulated.share(ADMITTING)):
+                yield from self._sampler.simulate(scores, self._strategy(scores), simulated)
         if is_last:
             attempt = self._coarse.best(deadline.left / 10, min(MOST_REGRET_ENTRIES, self._options.entry_limit // 8))
             with contextlib.suppress(TooLargeError):
@@ -204,13 +216,26 @@ class Rounds:
                 value, is_exact = self._evaluate(Guarantee(self._problem, scores), entries, deadline)
             except TooLargeError:
                 return
-            if value > self.incumbent.lower:
+            if value > self.incumbent.lower and self._admit(scores, deadline):
                 self._best_cases = cases
                 self.incumbent.guarantee(value, self._strategy(scores))
                 yield
             if value < best and not is_exact:
                 return
             best, seconds = value, left - deadline.left
+
+    def _admit(self, scores: Scores, deadline: Deadline) -> bool:
+        """Whether a strategy is proved to keep to the constraints, which already raises the lower bound."""
+        problem, options = self._problem, self._options.replace(ibound=None)
+        if not problem.model.network.constraints:
+            return True
+        with contextlib.suppress(TooLargeError):
+            watch = watch_planning(problem.model.network, options, deadline, deadline)
+            check_exact(job := plan_compliance(problem, scores, deadline.limit(options), watch), deadline)
+            if not job.run()[0]:
+                self.incumbent.guarantee(problem.allowed_floor, self._strategy(scores))
+                return True
+        return False
 
     def _evaluate(self, guarantee: Guarantee, entries: int, deadline: Deadline) -> tuple[float, bool]:
         """What a strategy earns at least, and whether that is its very value."""

@@ -1,5 +1,6 @@
 """A study as HTML. The words are in `page.html`, and the looks in `page.css`."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,14 +16,14 @@ from matplotlib.figure import Figure
 from uidjax import __version__
 from uidjax.analysis.parameters import parameter_named
 from uidjax.analysis.results import Sweep, Tornado
-from uidjax.analysis.text import number, percent, when
+from uidjax.analysis.text import NOT_AVAILABLE, percent, when
 from uidjax.model import Diagram, Node
 from uidjax.pictures.drawing import drawing_of
 from uidjax.pictures.figures import svg_of
 from uidjax.pictures.plots import plot
 from uidjax.pictures.report.study import Study, if_it_fits
 from uidjax.strategy.text import plain
-from uidjax.units import format_interval
+from uidjax.units import format_interval, number
 
 MOST_ENTRIES, MOST_COLUMNS, MOST_TABLES = 400, 10, 200
 # A wider drawing scrolls, since smaller text cannot be read.
@@ -49,7 +50,7 @@ def page_of(study: Study, title: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent, when=when, interval=format_interval)
-    environment.filters.update(described=partial(_described, study.diagram))
+    environment.filters.update(entry=_entry, described=partial(_described, study.diagram))
     serials = count()
 
     def drawn(thing: Any, description: str) -> Markup | None:
@@ -66,6 +67,10 @@ def page_of(study: Study, title: str) -> str:
         study=study, title=title, version=__version__, drawn=drawn, plotted=plotted,
         tables=list(_tables(study.diagram)), most_tables=MOST_TABLES,
     )  # fmt: skip
+
+
+def _entry(value: float) -> str:
+    return "allowed" if value is True else NOT_AVAILABLE if value is False or math.isinf(value) else number(value)
 
 
 def _described(diagram: Diagram, label: str) -> str:
@@ -95,7 +100,10 @@ def _inline(figure: Figure, description: str, serial: int) -> Markup:
 def _tables(diagram: Diagram) -> Iterator[NodeTable]:
     for node in diagram.nodes[:MOST_TABLES]:
         given = () if node.kind == "decision" else node.parents
-        axes, columns = [diagram[name].states for name in given], node.states or ("utility",)
+        axes, columns = (
+            [diagram[name].states for name in given],
+            node.states or ("utility" if node.is_reward else "is",),
+        )
         if len(columns) > MOST_COLUMNS:
             given, axes, columns = (*given, node.name), [*axes, columns], ("probability" if node.is_random else "cost",)
         fits = node.table.size <= MOST_ENTRIES

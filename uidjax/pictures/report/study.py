@@ -9,10 +9,12 @@ from uidjax import analysis
 from uidjax.analysis.choices import opening_of
 from uidjax.analysis.results import Option
 from uidjax.errors import TooLargeError
+from uidjax.lowering import lower
 from uidjax.model import Diagram
 from uidjax.options import Options
 from uidjax.solving import solve
 from uidjax.strategy import Strategy
+from uidjax.strategy.advice import declines_of
 
 if TYPE_CHECKING:
     from uidjax.bounds import Bounds
@@ -55,17 +57,20 @@ class Study:
     def options(self) -> analysis.OptionValues | None:
         if self.solution is None:
             return None
-        opening = opening_of(self.solution.strategy.diagram, self.evidence, self.limits)
+        opening = opening_of(lower(self.diagram, self.limits, self.evidence), self.limits)
         return self._analyse(analysis.options, solves=len(opening.moves) * max(1, len(opening.cases)))
 
     @property
     def first_moves(self) -> list[tuple[dict[str, str], float, list[Option]]]:
-        """What may be seen first, how likely that is, and the best options then. Empty if the cases are too many."""
-        if not self.options or not self.options.options:
+        """What may be seen first, how likely that is, and the best actions then. Empty if the cases are too many."""
+        if not self.strategy or not self.options or not self.options.options:
             return []
         cases = [(case.seen, case.probability, case.options) for case in self.options.cases]
         cases = cases if self.options.unseen else [({}, 1.0, self.options.options)]
-        return [(seen, share, [option for option in options if option.is_best]) for seen, share, options in cases]
+        nodes = self.strategy.nodes
+        declines = {(nodes[d].name, nodes[d].states[option]) for d, option in declines_of(self.strategy)}
+        best = [[o for o in options if o.is_best and (o.decision, o.option) not in declines] for _, _, options in cases]
+        return [(seen, share, own) for (seen, share, _), own in zip(cases, best)]
 
     @cached_property
     def shares(self) -> analysis.Shares | None:
