@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 
-def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, list[list[object]]]:
+def commands(models: Path, baseline: Path | None, script: Path | None, images: Path) -> dict[str, list[list[object]]]:
     rival: list[object] = ["--baseline", baseline] if baseline else []
     folder: list[object] = ["--models", models]
     return {
@@ -16,6 +16,7 @@ def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, lis
             ["exact", "--seconds", 5, "--output", "build/generated.json", "--solvers", "uidjax", "numpy"],
         ],
         "scaling": [["scaling"]],
+        "optional": [["optional", "--models", models / "optional", *(["--script", script] if script else [])]],
         "kernels": [["kernels"]],
         "conditioning": [["conditioning", *folder]],
         "paper": [["paper", "--images", images]],
@@ -29,13 +30,14 @@ def commands(models: Path, baseline: Path | None, images: Path) -> dict[str, lis
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--models", type=Path, required=True, help="holds benchmark/, sysadmin/, uid/ and tools/")
+    parser.add_argument("--models", type=Path, required=True, help="holds benchmark/, uid/ and the other folders")
     parser.add_argument("--baseline", type=Path, metavar="SCRIPT", help="another solver for benchmarks.exact")
+    parser.add_argument("--script", type=Path, help="another solver for benchmarks.optional")
     parser.add_argument("--images", type=Path, default=Path("build"), help="folder for the figures")
-    parser.add_argument("--only", nargs="+", choices=commands(Path(), None, Path()), help="default: all")
+    parser.add_argument("--only", nargs="+", choices=commands(Path(), None, None, Path()), help="default: all")
     options = parser.parse_args()
     failed = []
-    for name, runs in commands(options.models, options.baseline, options.images).items():
+    for name, runs in commands(options.models, options.baseline, options.script, options.images).items():
         for module, *arguments in runs if name in (options.only or [name]) else []:
             words = [f"benchmarks.{module}", *map(str, arguments)]
             print(f"\n## python -m {' '.join(words)}\n", flush=True)

@@ -52,8 +52,11 @@ def asymmetric_diagram(seed, **sizes):
     return Diagram(_with_rules(rng, nodes, rng.choice([0, 1, 1, 2])))
 
 
-def optional_actions(seed, count=3):
-    """Actions in both spellings, some of them ordered or tied by a result, perhaps between other decisions."""
+def optional_actions(seed, count=3, *, in_pairs=False):
+    """Actions in both spellings, some of them ordered or tied by a result, perhaps between other decisions.
+
+    With `in_pairs`, each two actions wait for the two before them.
+    """
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
 
     def rows(*shape):
@@ -75,6 +78,7 @@ def optional_actions(seed, count=3):
         options = rng.choice([["yes", "no"], ["yes", "no"], ["no", "yes"], ["yes", "more", "no"]])
         acts, cause = np.array([option != "no" for option in options]), ["Cause"] * (rng.random() < 0.85)
         after = [f"Act{number - 1}"] * (number > 0 and rng.random() < 0.15)
+        after = [f"Act{earlier}" for earlier in range(number - number % 2)] if in_pairs else after
         nodes.append(Node(action, "decision", options, [*before, *after], acts * numbers.uniform(0, 1, len(options))))
         table = rows(*[2] * len(cause), len(options), 2)
         if kind == "revealed":

@@ -103,4 +103,5 @@ def _caches(elimination: Elimination, job: Job) -> Iterator[Cache]:
     for block, cache in conditioned.partial_caches.items():
         shares[cache.origin] = cache.blocks * block.size / cache.origin.size
     for step, share in shares.items():
-        yield Cache("EU" if step in values else "P", tuple(network.names[v] for v in sorted(step.scope)), share)
+        names = [network.names[v] if v < len(network.names) else "optional actions" for v in sorted(step.scope)]
+        yield Cache("EU" if step in values else "P", tuple(dict.fromkeys(names)), share)

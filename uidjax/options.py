@@ -28,7 +28,7 @@ DEFAULT_IBOUND = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """`uidjax.solve` describes the first eight fields, and `uidjax.bound` the next four."""
+    """`uidjax.solve` describes the first nine fields, and `uidjax.bound` the next four."""
 
     method: Method = "auto"
     memory: Memory = None
@@ -38,6 +38,7 @@ class Options:
     caching: Caching = "greedy"
     max_seconds: float | None = HOUR
     progress: Progress | None = None
+    state_tables: bool = True
     ibound: int | None = None
     matching: bool = True
     seed: int = 0

@@ -19,6 +19,7 @@ from uidjax.model.groups import Supports
 from uidjax.model.network import Network, Tables, network_of, tables_of
 from uidjax.options import Options
 from uidjax.plan.contraction import Effort
+from uidjax.plan.cost import work_of
 from uidjax.plan.elimination import Elimination
 from uidjax.plan.precision import magnitude_plan
 from uidjax.plan.rates import STEP_TRAFFIC
@@ -27,8 +28,10 @@ from uidjax.plan.slicing import Region, copy_slices
 from uidjax.plan.steps import INPUT, Builder, Plan, Scope, Step, table_for
 from uidjax.units import format_bytes
 
-ALIVE_SHARE = 0.05
-"""No schedule has held less than this share of a table of states at once."""
+LAYERS_ALIVE = 1.15
+"""A table of states needs its widest layer at once, and a part of the next."""
+FEW_BRANCHES = 2**10
+"""Conditioning on an S-DAG can do with far less memory than a table, but ends in time only if it is this small."""
 BRANCH_TRAFFIC = 20 * STEP_TRAFFIC
 """To plan and start the steps of one branch of an S-DAG."""
 
@@ -57,32 +60,35 @@ def with_best_groups(
 
     It can where results have no bearing on each other, or where memory is very short.
     """
-    if not (candidates := candidates_in(network, supports)):
+    if not options.state_tables or not (candidates := candidates_in(network, supports)):
         return plan(network)
     largest = max(candidates, key=lambda each: each.states)
     branches = sum([len(each.levels) << len(each.levels) - 1 for each in candidates])
-    if largest.states * ALIVE_SHARE * options.itemsize > options.memory_limit():
-        if branches <= MOST_BRANCHES:
+    overhead = BRANCH_TRAFFIC * branches if branches <= MOST_BRANCHES else math.inf
+    if largest.widest_layer * LAYERS_ALIVE * options.itemsize > options.memory_limit():
+        if branches <= FEW_BRANCHES or largest.states * len(largest.levels) > overhead:
             return plan(network)
         raise TooLargeError(
             f"The {len(largest.group.decisions)} unordered decisions have {largest.states:.2g} states, which do not "
-            f"fit in {format_bytes(options.memory_limit())}. Order some of them with arcs or with --order."
+            f"fit in {format_bytes(options.memory_limit())}. Raise --memory, or order some of them with --order."
         )
     made, job = plan(with_groups(network, candidates))
-    if branches > MOST_BRANCHES:
-        return made, job
-    overhead = BRANCH_TRAFFIC * branches
-    try:
-        job.check()
-        if job.is_small or (traffic := job.schedule.work.traffic) <= overhead:
-            return made, job
-    except TooLargeError:
+    traffic = work_of(job.plan).traffic
+    if branches <= FEW_BRANCHES and not _fits(job):
         traffic = math.inf
     with contextlib.suppress(TooLargeError):
-        other = plan(network)
-        if other[1].is_small or (not other[1].refusal and other[1].schedule.work.traffic + overhead < traffic):
-            return other
+        if traffic > overhead and _fits((other := plan(network))[1]):
+            is_better = work_of(other[1].plan).traffic + overhead < traffic or not _fits(job)
+            return other if is_better else (made, job)
     return made, job
+
+
+def _fits(job: Job) -> bool:
+    try:
+        job.check()
+    except TooLargeError:
+        return False
+    return True
 
 
 def slice_job(job: Job, states: Mapping[int, int], ready: Mapping[Step, Any]) -> Job:

@@ -61,6 +61,7 @@ def solve(
     caching: Caching = "greedy",
     max_seconds: float | None = HOUR,
     progress: Progress | None = None,
+    state_tables: bool = True,
 ) -> Solution:
     """The maximum expected utility and a strategy that earns it.
 
@@ -74,6 +75,7 @@ def solve(
         caching: For conditioning, how to hand out the memory that is left.
         max_seconds: A run that is predicted to take longer is refused. None allows any that could end.
         progress: Called during a long run with the share that is done.
+        state_tables: Whether optional actions may be solved as a table of states. If not, the S-DAG is built.
 
     >>> from uidjax.examples import used_car
     >>> round(solve(used_car()).meu, 2)
@@ -88,6 +90,7 @@ def solve(
         caching=caching,
         max_seconds=max_seconds,
         progress=progress,
+        state_tables=state_tables,
     )
     started = time.perf_counter()
     return solve_model(lower(diagram, options, evidence), options, started)

@@ -22,17 +22,22 @@ FAMILIES = {
     "ordered": partial(asymmetric_diagram, ordered=True),
     "actions": optional_actions,
 }
+TABLES = {
+    "one chunk": optional_actions,
+    "many chunks": optional_actions,
+    "two groups": partial(optional_actions, count=4, in_pairs=True),
+}
 
 
-@pytest.fixture(params=[*FAMILIES, "one chunk", "many chunks"])
+@pytest.fixture(params=[*FAMILIES, *TABLES])
 def make(request, monkeypatch):
-    """The last two solve the actions as a table of states, although they are few."""
-    if request.param not in FAMILIES:
+    """`TABLES` are solved as tables of states, although their actions are few."""
+    if request.param in TABLES:
         monkeypatch.setattr("uidjax.lowering.optional.FEWEST_DECISIONS", 2)
         monkeypatch.setattr("uidjax.planning.BRANCH_TRAFFIC", math.inf)
-    if request.param == "many chunks":
+    if request.param in ("many chunks", "two groups"):
         monkeypatch.setattr("uidjax.lowering.optional.STEP_TRAFFIC", -(10**6))
-    return FAMILIES.get(request.param, optional_actions)
+    return (FAMILIES | TABLES)[request.param]
 
 
 @seeds(16)
@@ -162,7 +167,9 @@ def test_a_compiled_function_has_the_value_and_the_gradient(make, seed):
 @seeds(10)
 def test_declines_come_after_the_last_action(make, seed):
     diagram, _ = feasible(make, seed)
-    names = Counter(parent for node in diagram if node.name in ("Joint", "Act1", "Act2") for parent in node.parents)
+    names = Counter(
+        parent for node in diagram if node.name in ("Joint", "Act1", "Act2", "Act3") for parent in node.parents
+    )
     optional = [n.name for n in diagram.decisions if "no" in n.states and not names[n.name]]
     optional = [a for a in optional if (r := diagram[f"Result{a[3:]}"]).revealed_by or "not done" in r.states]
     strategy = uidjax.solve(diagram).strategy

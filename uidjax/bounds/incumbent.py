@@ -25,7 +25,8 @@ class Incumbent:
 
     @property
     def is_closed(self) -> bool:
-        return self.method == "exact" or self.upper - self.lower <= CLOSED * max(abs(self.lower), abs(self.upper))
+        is_narrow = self.upper - self.lower <= CLOSED * max(abs(self.lower), abs(self.upper))
+        return self.method == "exact" or (is_narrow and self._is_allowed)
 
     @property
     def certain(self) -> tuple[float, float]:

@@ -53,6 +53,10 @@ exact_options = _all_of(
     click.option("--block-size", type=click.IntRange(min=1), help="For sc: the most entries in one block."),
     _choice("--caching", Caching, "For sc: how to hand out cache."),
     click.option(
+        "--no-state-tables", "state_tables", flag_value=False, default=True,
+        help="Solve optional actions over the S-DAG, however many there are.",
+    ),
+    click.option(
         "--insist", "max_seconds", is_flag=True, callback=lambda _, __, insist: None if insist else HOUR,
         help="Run even if that is predicted to take over an hour.",
     ),

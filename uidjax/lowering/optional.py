@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -37,6 +37,15 @@ class Candidate(NamedTuple):
     def states(self) -> int:
         return math.prod(map(sum, self.levels.values()))
 
+    @property
+    def widest_layer(self) -> float:
+        """The most states that are the same number of moves from the start."""
+        return float(self.layers(self.levels).max())
+
+    def layers(self, components: Iterable[Component]) -> np.ndarray:
+        """How many joint states these have after each number of moves."""
+        return functools.reduce(np.convolve, [np.array(self.levels[each], float) for each in components])
+
 
 def candidates_in(network: Network, supports: Supports) -> list[Candidate]:
     found = []
@@ -69,9 +78,7 @@ def _best_cut(candidate: Candidate) -> list[list[Component]]:
         return parts
 
     def traffic(parts: list[list[Component]]) -> float:
-        chunks = [
-            functools.reduce(np.convolve, [np.array(candidate.levels[each], float) for each in part]) for part in parts
-        ]
+        chunks = list(map(candidate.layers, parts))
         if max(map(sum, chunks)) > MOST_CHUNK_STATES:
             return math.inf
         # A state has about as many moves as there are levels left.

@@ -80,7 +80,10 @@ def _through_views(model: Model, rule: Node) -> Node:
         states = np.indices([count] * len(own)).min(axis=0).ravel()
         table = table.reshape(len(table), count, -1)[:, states].reshape(len(table) * len(states), -1)
         parents += own
-    return dataclasses.replace(rule, parents=tuple(parents), table=table.ravel()) if views else rule
+    if views.keys().isdisjoint(parents):
+        return rule
+    shape = [len(model.diagram[parent].states) for parent in parents]
+    return dataclasses.replace(rule, parents=tuple(parents), table=table.reshape(*shape, -1))
 
 
 def _wait_for_reads(diagram: Diagram, rules: Mapping[str, Node]) -> Diagram:

@@ -202,7 +202,7 @@ class Elimination:
 
     def play(self, table: StateTable, stopping: Step, violation: Step | None) -> tuple[Step, Step | None]:
         """The value and the violation at the start of a group, from those after stopping in each state."""
-        return table.solve(self.build, stopping, violation)
+        return table.solve(self.potentials.contractor, stopping, violation)
 
     def _through_group(
         self, potentials: list[UtilityPotential], group: Group, information: InformationState

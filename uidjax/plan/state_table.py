@@ -18,6 +18,7 @@ from typing import NamedTuple
 from uidjax.graph import reachable
 from uidjax.model.chunks import Chunk
 from uidjax.model.groups import Group
+from uidjax.plan.contraction import Contractor
 from uidjax.plan.steps import INPUT, MAX_OF_BRANCHES, SUM_PRODUCT, Builder, Constant, Op, Plan, Step, by_number
 
 Levels = tuple[int, ...]
@@ -60,10 +61,12 @@ class StateTable:
                 table = build.step(SUM_PRODUCT, [table, matrix], run)
         return table
 
-    def solve(self, build: Builder, stopping: Step, violation: Step | None) -> tuple[Step, Step | None]:
+    def solve(self, contractor: Contractor, stopping: Step, violation: Step | None) -> tuple[Step, Step | None]:
         """The value at the start from T, and where no strategy is allowed from where stopping is not."""
+        build = contractor.build
         values, violations, never = dict[Levels, Step](), dict[Levels, Step](), build.constant(-math.inf)
-        for levels in product(*[reversed(range(len(chunk.levels))) for chunk in self.chunks]):
+        # By the number of moves, so that only two layers of blocks are alive.
+        for levels in sorted(product(*[range(len(chunk.levels)) for chunk in self.chunks]), key=sum, reverse=True):
             stop, moves = self._slice(build, stopping, levels), []
             barred = [self._slice(build, violation, levels)] if violation else []
             for chunk, axes, level in zip(self.chunks, self.level_axes, levels):
@@ -80,6 +83,7 @@ class StateTable:
                 moves.append(build.step(Op("forbid", "maximum") if violation else MAX_OF_BRANCHES, sums, move))
             values[levels] = best = build.step(MAX_OF_BRANCHES, [stop, *moves])
             self.blocks[levels] = BlockValues(stop, best)
+            contractor.effort.watch(best.size, build.step_count)
             if violation:
                 violations[levels] = build.pair("equal", best, never)
                 values[levels] = build.pair("clear", best, violations[levels])

@@ -14,8 +14,8 @@ from uidjax.model.groups import idle_actions, independent_actions
 from uidjax.model.network import tables_of
 from uidjax.strategy import text
 from uidjax.strategy.exact import ExactPolicies
-from uidjax.strategy.policy import ExplicitPolicies, choices_of
-from uidjax.strategy.rules import policy_tree
+from uidjax.strategy.policy import CasePolicy, ExplicitPolicies, choices_of
+from uidjax.strategy.rules import group_rules, policy_tree
 from uidjax.strategy.tree import CUT, REFUSAL, Tree, TreeGrower
 from uidjax.strategy.walk import Walk
 
@@ -27,6 +27,8 @@ PRINTED_SECONDS = 2.0
 PRINTED_LINES, OPENING_LINES = 60, 30
 """For a whole strategy, and for the first moves of a larger one."""
 SUMMARISED_DECISIONS = 20
+FEW_DECISIONS = 5
+"""Their whole tree is tried first. That of more is deepened step by step, since it may be vast."""
 
 
 def declines_of(strategy: "Strategy") -> set[tuple[int, int]]:
@@ -66,24 +68,21 @@ class Adviser:
 
     def readable_depth(self, most_lines: int) -> tuple[int, bool]:
         """The most actions that a tree of so many lines can show, and whether those are all."""
-        depth, lines = 0, ["…"]
-        while depth < most_lines:
-            deeper = depth + 1 + depth // 6
-            try:
-                grower = TreeGrower(self._plain_walk, self._nodes, deeper, self._declines, is_partial=self._is_partial)
-            except TooLargeError:
-                break
-            before, lines = lines, list(islice(text.tree_lines(grower.tree()), most_lines + 1))
-            if len(lines) > most_lines or (grower.is_cut and lines == before):
-                break
-            if not grower.is_cut:
+        count = len(self._network.precedence.decisions)
+        if count <= FEW_DECISIONS and (found := self._outline(count, most_lines)) and not found[1]:
+            return count, True
+        depth, lines = 0, [CUT.words]
+        while depth < most_lines and (found := self._outline(deeper := depth + 1 + depth // 6, most_lines)):
+            if not found[1]:
                 return deeper, True
-            depth = deeper
+            if found[0] == lines and self._is_partial:
+                break
+            depth, lines = deeper, found[0]
         return depth, False
 
     def tree_within(self, most_lines: int) -> Tree:
-        depth, _ = self.readable_depth(most_lines)
-        return self.tree(depth) if depth else CUT
+        depth, is_whole = self.readable_depth(most_lines)
+        return self.tree(depth) if depth or is_whole else CUT
 
     def lines(self) -> list[str]:
         """A tree if that is short, or else rules, or else the first moves."""
@@ -110,8 +109,19 @@ class Adviser:
                 heading = choice.junction
                 made = [self._nodes[decisions[bit]].name for bit in bits(heading)]
                 yield text.plain(f"After {', '.join(made)}:") if made else "At the start:"
-            lines = text.rule_lines(policy_tree(walk, self._nodes, choice, histories))
+            if choice.group and isinstance(policy := walk.policies[choice], CasePolicy):
+                lines = group_rules(self._nodes, choice.group, policy)
+            else:
+                lines = text.rule_lines(policy_tree(walk, self._nodes, choice, histories))
             yield from (("" if is_ordered else "    ") + line for line in lines)
+
+    def _outline(self, depth: int, most_lines: int) -> tuple[list[str], bool] | None:
+        """A tree's lines and whether it is cut, unless it is too long."""
+        with contextlib.suppress(TooLargeError):
+            grower = TreeGrower(self._plain_walk, self._nodes, depth, self._declines, is_partial=self._is_partial)
+            if len(lines := list(islice(text.tree_lines(grower.tree()), most_lines + 1))) <= most_lines:
+                return lines, grower.is_cut
+        return None
 
     @cached_property
     def _plain_walk(self) -> Walk:

@@ -1,14 +1,15 @@
-"""One policy as a small tree of questions, from which if-then rules are printed."""
+"""One policy as if-then rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from uidjax.errors import TooLargeError
 from uidjax.model import Node
-from uidjax.model.groups import NOT_YET
+from uidjax.model.groups import NOT_YET, STOP, Group
 from uidjax.strategy.histories import Histories, states_in
 from uidjax.strategy.policy import CasePolicy, Choice
+from uidjax.strategy.text import action, condition
 from uidjax.strategy.tree import MOST_NODES, Act, See, Tree
 from uidjax.strategy.walk import Walk
 
@@ -16,22 +17,16 @@ from uidjax.strategy.walk import Walk
 def policy_tree(walk: Walk, nodes: Sequence[Node], choice: Choice, histories: Histories) -> Tree:
     """One policy on the cases that occur, asking first about the variable that settles most."""
     policy = walk.policies[choice]
-    if choice.group and isinstance(policy, CasePolicy):
-        cases = Histories(policy.cases.columns, np.ones(len(policy.cases)))
-    else:
-        cases = histories.only(policy.context)
+    cases = histories.only(policy.context)
     best = policy.best(cases.columns)
     rows, labels = np.unique(np.broadcast_to(best, (len(cases), best.shape[-1])), axis=0, return_inverse=True)
     count = 0
 
     def leaf(best: list[int]) -> Act:
-        if choice.group:
-            words = ["stop", *[f"{nodes[d].name} = {nodes[d].states[option]}" for d, option in choice.group.moves]]
-        elif choice.decision is None:
-            words = [", ".join(nodes[d].name for d in each.decisions) for each in walk.sdag.branches[choice.junction]]
-        else:
+        if choice.decision is not None:
             return Act(nodes[choice.decision].name, tuple([nodes[choice.decision].states[option] for option in best]))
-        return Act("next", tuple([words[alternative] for alternative in best]))
+        branches = [walk.sdag.branches[choice.junction][index] for index in best]
+        return Act("next", tuple([", ".join(nodes[d].name for d in branch.decisions) for branch in branches]))
 
     def grow(index: np.ndarray) -> Tree:
         nonlocal count
@@ -40,15 +35,28 @@ def policy_tree(walk: Walk, nodes: Sequence[Node], choice: Choice, histories: Hi
             raise TooLargeError("The policy is too large for rules.")
         if (labels[index] == labels[index[0]]).all():
             return leaf(rows[labels[index[0]]].nonzero()[0].tolist() or [0])
-        columns = {v: column - NOT_YET for v in policy.context if np.ptp(column := cases.columns[v][index])}
+        columns = {v: column for v in policy.context if np.ptp(column := cases.columns[v][index])}
         variable = min(columns, key=lambda v: _disorder(columns[v], labels[index]))
-        words, groups = ["still open", *nodes[variable].states], dict[Tree, list[str]]()
+        words, groups = nodes[variable].states, dict[Tree, list[str]]()
         for state in states_in(columns[variable]):
             groups.setdefault(grow(index[columns[variable] == state]), []).append(words[state])
         cases_seen = tuple([(tuple(states), subtree) for subtree, states in groups.items()])
         return See(nodes[variable].name, cases_seen) if len(groups) > 1 else next(iter(groups))
 
     return grow(np.arange(len(cases)))
+
+
+def group_rules(nodes: Sequence[Node], group: Group, policy: CasePolicy) -> Iterator[str]:
+    """A rule for each state that the strategy reaches, which names all that is done and seen by then."""
+    for row, best in zip(policy.cases.rows.tolist(), policy.table):
+        known = sorted((variable, state) for variable, state in zip(policy.context, row) if state != NOT_YET)
+        tied = [group.moves[at] for at in best[1:].nonzero()[0]]
+        moves = [(nodes[decision].name, nodes[decision].states[option]) for decision, option in tied]
+        advice = "stop" if best[STOP] or not moves else action(Act(moves[0][0], moves[0][1:], tuple(moves[1:])))
+        seen = " and ".join(
+            condition(nodes[variable].name, [nodes[variable].states[state]]) for variable, state in known
+        )
+        yield f"if {seen}, and no more: {advice}" if seen else f"at first: {advice}"
 
 
 def _disorder(states: np.ndarray, labels: np.ndarray) -> float:

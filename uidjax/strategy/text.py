@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from uidjax.strategy.tree import CUT, FORCED, STOPPED, Act, End, See, Tree
 from uidjax.units import number
 
+MOST_TIES = 3
+"""Actions that will all be taken anyway can come in any order, and would fill the line."""
+
 
 def plain(name: str) -> str:
     r"""A name with its control characters spelt out, so that it cannot move a terminal's cursor or start a line.
@@ -43,7 +46,8 @@ def outlook(see: See, case: int) -> list[str]:
 
 
 def ties(act: Act) -> list[str]:
-    return [*act.options[1:], *[f"{decision} = {option}" for decision, option in act.instead]]
+    others = [f"{decision} = {option}" for decision, option in act.instead]
+    return [*act.options[1:], *others[:MOST_TIES], *([f"{len(others) - MOST_TIES} more"] if others[MOST_TIES:] else [])]
 
 
 def rule_lines(tree: Tree, conditions: Sequence[str] = ()) -> Iterator[str]:
