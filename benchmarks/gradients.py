@@ -21,7 +21,7 @@ from uidjax import formats
 
 MEMORY_BYTES = 6 * 10**9
 VARIANTS = 10_000
-EXAMPLES = ("n-tests-7", "maintenance-1500", "pigs-legs-5")
+EXAMPLES = ("n-tests-7", "n-tests-12", "wells-12", "maintenance-1500", "pigs-legs-5")
 SMALL_MODELS = ("oil-wildcatter", "maintenance-3")
 
 

@@ -105,7 +105,7 @@ def solve_model(model: Model, options: Options, started: float = 0.0) -> Solutio
 
 
 def run_solution(model: Model, elimination: Elimination, job: Job, started: float = 0.0) -> Solution:
-    started, results = started or time.perf_counter(), run_to_value(job, model.network)
+    started, results = started or time.perf_counter(), run_to_value(job, elimination.network)
     if results[0] == -math.inf:
         refuse_infeasible(model, job)
     method, seconds = "ve" if job.is_small else job.schedule.method, time.perf_counter() - started

@@ -49,16 +49,15 @@ class Candidate(NamedTuple):
 
 def candidates_in(network: Network, supports: Supports) -> list[Candidate]:
     found = []
-    for before, members in unordered_sets(network.precedence) if len(network.decision_set) >= FEWEST_DECISIONS else ():
-        if (
-            members.bit_count() < FEWEST_DECISIONS
-            or len((group := find_group(network, supports, before, members)).idle) < 2
-        ):
+    for each in unordered_sets(network) if len(network.decision_set) >= FEWEST_DECISIONS else ():
+        if len(each.decisions) < FEWEST_DECISIONS or len((group := find_group(network, supports, each)).idle) < 2:
             continue
         transitions = Transitions(network, group, supports)
         levels = {component: levels_of(transitions, [component], MOST_CHUNK_STATES) for component in group.components}
         if all(levels.values()):
-            found.append(Candidate(transitions, {each: list(map(len, own or ())) for each, own in levels.items()}))
+            found.append(
+                Candidate(transitions, {component: list(map(len, own or ())) for component, own in levels.items()})
+            )
     return found
 
 

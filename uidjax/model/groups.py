@@ -57,30 +57,37 @@ class Group:
         return (*self.decisions, *self.results)
 
 
-def unordered_sets(precedence: PartialOrder) -> Iterator[tuple[int, int]]:
-    """Each set of decisions within which the order can matter, after the set of those that a best order puts first.
+class Unordered(NamedTuple):
+    """Decisions whose order can matter, and what can be seen between them."""
 
-    A decision that shows nothing loses nothing by coming after the set.
-    """
+    before: int
+    after: int
+    decisions: list[int]
+    results: list[int]
+
+
+def unordered_sets(network: Network) -> Iterator[Unordered]:
+    """A decision that shows nothing belongs to none, since it loses nothing by coming after the set."""
+    precedence = network.precedence
     decisions, waits = precedence.decisions, precedence.waits
     if all(waits[decision].bit_length() == bit for bit, decision in enumerate(decisions)):
         return
-    awaited: dict[int, list[int]] = {}
+    released: dict[int, list[int]] = {}
     for variable in waits.keys() - decisions:
-        for bit in precedence.latest(waits[variable]):
-            awaited.setdefault(bit, []).append(waits[variable])
+        released.setdefault(waits[variable].bit_length() - 1, []).append(variable)
 
-    def within(before: int, members: int) -> Iterator[tuple[int, int]]:
+    def within(before: int, members: int) -> Iterator[Unordered]:
         for stage in split_into_stages(precedence, members):
-            informing = 0
-            for own in (own for bit in bits(stage) for own in awaited.get(bit, ())):
-                if own | before | stage == before | stage and own & stage != stage:
-                    informing |= own & stage
+            after, informing = before | stage, 0
+            seen = [v for bit in bits(stage) for v in released.get(bit, ()) if waits[v] & stage != stage]
+            for variable in (seen := [variable for variable in seen if waits[variable] | after == after]):
+                informing |= waits[variable] & stage
             if informing == stage:
-                yield before, stage
+                results = sorted([variable for variable in seen if network.sizes[variable] > 1])
+                yield Unordered(before, after, [decisions[bit] for bit in bits(stage)], results)
             elif informing:
                 yield from within(before, informing)
-            before |= stage
+            before = after
 
     earlier = 0
     for part in precedence.parts:
@@ -88,23 +95,20 @@ def unordered_sets(precedence: PartialOrder) -> Iterator[tuple[int, int]]:
         earlier |= part
 
 
-def find_group(network: Network, supports: Supports, before: int, members: int) -> Group:
-    """The group for one of the `unordered_sets`."""
-    precedence, awaited = network.precedence, 0
-    decisions, results = _variables_of(network, before, members)
+def find_group(network: Network, supports: Supports, unordered: Unordered) -> Group:
+    precedence, awaited, (before, after, decisions, results) = network.precedence, 0, unordered
     idle = {decision: own[-1] for decision, own in _idle_options(network, supports, decisions, results).items()}
     for decision in decisions:
         awaited |= precedence.waits[decision]
     moves = [(d, option) for d in decisions for option in range(network.sizes[d]) if option != idle.get(d)]
     moves += [(d, option) for d, option in idle.items() if awaited >> precedence.position(d) & 1]
-    components = components_of(precedence, decisions, results)
-    return Group(before, before | members, components, tuple(idle.items()), tuple(moves))
+    return Group(before, after, components_of(precedence, decisions, results), tuple(idle.items()), tuple(moves))
 
 
 def idle_actions(network: Network, supports: Supports) -> dict[int, list[int]]:
     """Each optional action with its idle options."""
-    sets = [_variables_of(network, *each) for each in unordered_sets(network.precedence)]
-    return {d: own for each in sets for d, own in _idle_options(network, supports, *each).items()}
+    found = [_idle_options(network, supports, each.decisions, each.results) for each in unordered_sets(network)]
+    return {decision: options for each in found for decision, options in each.items()}
 
 
 def independent_actions(network: Network, supports: Supports) -> dict[int, list[int]]:
@@ -113,17 +117,7 @@ def independent_actions(network: Network, supports: Supports) -> dict[int, list[
     if len(parts) < 2:
         return {}
     last = [precedence.decisions[bit] for part in parts for bit in precedence.latest(part)]
-    return _idle_options(
-        network, supports, last, [variable for variable in network.random if variable in precedence.waits]
-    )
-
-
-def _variables_of(network: Network, before: int, members: int) -> tuple[list[int], list[int]]:
-    """The decisions of a set, and what can be seen between them."""
-    precedence, after = network.precedence, before | members
-    waits = [(variable, precedence.waits.get(variable, 0)) for variable in network.random]
-    results = [variable for variable, own in waits if 0 < own & members < members and own | after == after]
-    return [precedence.decisions[bit] for bit in bits(members)], results
+    return _idle_options(network, supports, last, [v for v in network.random if v in precedence.waits])
 
 
 def _idle_options(
@@ -137,14 +131,18 @@ def _idle_options(
 
     def is_idle(decision: int, option: int) -> bool:
         known = {decision: option}
-        for result in released.get(decision, ()):
+        for result in released[decision]:
             possible = possible_states(network, supports, result, known).at(known)
             if possible.sum() != 1:
                 return False
             known[result] = int(possible.argmax())
         return True
 
-    idle = {d: [option for option in range(network.sizes[d]) if is_idle(d, option)] for d in decisions}
+    # A result that can be certain has a zero.
+    likely = [
+        d for d in decisions if d in released and all(r in supports and not supports[r].all() for r in released[d])
+    ]
+    idle = {d: [option for option in range(network.sizes[d]) if is_idle(d, option)] for d in likely}
     return {decision: own for decision, own in idle.items() if 0 < len(own) < network.sizes[decision]}
 
 

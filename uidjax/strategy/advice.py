@@ -46,7 +46,7 @@ class Adviser:
     def __init__(self, strategy: "Strategy", most_lines: int | None = None) -> None:
         self._strategy, self._network, self._nodes = strategy, strategy.network, strategy.nodes
         self._tables, self._is_partial = tables_of(strategy.diagram), False
-        self._declines = declines_of(strategy)
+        self._declines, self._growers = declines_of(strategy), dict[int, TreeGrower | None]()
         self._policies: ExplicitPolicies = {}
         if most_lines is None:
             self._policies = strategy.explicit_policies()
@@ -64,7 +64,7 @@ class Adviser:
             rewards = [reward for reward in self._network.rewards if self._tables[reward].any()]
             with contextlib.suppress(TooLargeError):
                 return TreeGrower(self._walk(rewards), self._nodes, depth, declines).tree(has_values=True)
-        return TreeGrower(self._plain_walk, self._nodes, depth, declines, is_partial=self._is_partial).tree()
+        return self._grower(depth, is_complete=is_complete).tree()
 
     def readable_depth(self, most_lines: int) -> tuple[int, bool]:
         """The most actions that a tree of so many lines can show, and whether those are all."""
@@ -117,11 +117,18 @@ class Adviser:
 
     def _outline(self, depth: int, most_lines: int) -> tuple[list[str], bool] | None:
         """A tree's lines and whether it is cut, unless it is too long."""
-        with contextlib.suppress(TooLargeError):
-            grower = TreeGrower(self._plain_walk, self._nodes, depth, self._declines, is_partial=self._is_partial)
-            if len(lines := list(islice(text.tree_lines(grower.tree()), most_lines + 1))) <= most_lines:
-                return lines, grower.is_cut
-        return None
+        if depth not in self._growers:
+            self._growers[depth] = None
+            with contextlib.suppress(TooLargeError):
+                self._growers[depth] = self._grower(depth)
+        if (grower := self._growers[depth]) is None:
+            return None
+        lines = list(islice(text.tree_lines(grower.tree()), most_lines + 1))
+        return (lines, grower.is_cut) if len(lines) <= most_lines else None
+
+    def _grower(self, depth: float, *, is_complete: bool = False) -> TreeGrower:
+        declines = None if is_complete else self._declines
+        return TreeGrower(self._plain_walk, self._nodes, depth, declines, is_partial=self._is_partial)
 
     @cached_property
     def _plain_walk(self) -> Walk:

@@ -75,6 +75,24 @@ class Legs:
             made = sum([self._bits[decision] for decision, flag in zip(decisions, is_made) if flag])
             yield active[found == kind], Leg(decisions[at], group.before | made), chosen
 
+    def declines(self, states: Mapping[int, int]) -> Iterator[tuple[Leg, int]]:
+        """The legs by which one history stops, each with its option."""
+        group, made = self.group, {decision for decision in self.group.decisions if states[decision] != NOT_YET}
+        for decision, option in sorted(group.idle):
+            if decision not in made:
+                own = sum([self._bits[other] for other in self._component[decision].decisions if other in made])
+                yield Leg(decision, group.before | own), option
+                made.add(decision)
+
+    def next_moves(self, states: Mapping[int, int], best: np.ndarray) -> list[tuple[Leg, int]]:
+        """For one history, the move that is taken and those that tie with it. None if it stops."""
+        rows = Cases.of(self.group.variables, states).rows
+        if (taken := self._transitions.taken(rows, best)[0]) == STOP:
+            return []
+        tied = [self.group.moves[at - 1] for at in (taken, *best.nonzero()[0]) if at != STOP]
+        made = {d: sum([self._bits[o] for o in self._component[d].decisions if states[o] != NOT_YET]) for d, _ in tied}
+        return [(Leg(decision, self.group.before | made[decision]), option) for decision, option in tied]
+
     def _events(self, made: int, decisions: tuple[int, ...]) -> list[Event]:
         waits, after = self._course.network.precedence.waits, made | sum(map(self._bits.__getitem__, decisions))
         results = self._component[decisions[0]].results

@@ -10,7 +10,6 @@ import numpy as np
 
 from uidjax.errors import TooLargeError
 from uidjax.model import Node
-from uidjax.model.groups import STOP
 from uidjax.plan.sdag import Branch
 from uidjax.strategy.histories import Histories, states_in
 from uidjax.strategy.policy import Choice
@@ -144,16 +143,17 @@ class TreeGrower:
     def _act_in_group(
         self, choice: Choice, histories: Histories, known: Mapping[int, int], shown: int, level: int
     ) -> _Part:
-        legs, policy, acts = self._walk.legs[choice.junction], self._walk.policies[choice], list[Act | End]()
-        while turn := next(legs.turns(histories.columns, best := policy.best(histories.columns)), None):
-            _, leg, option = turn
-            tied = [] if best[0, STOP] else [move for move, flag in zip(legs.group.moves, best[0, 1:]) if flag]
-            acts.append(self._action([(leg.decision, option), *tied], False))
-            if isinstance(acts[-1], Act) and shown >= self._depth:
-                return _after(acts[:-1], self._leaf(choice.junction, histories, CUT))
-            shown, histories = shown + isinstance(acts[-1], Act), self._walk.take(histories, legs, leg, option)
-            if tied:
-                return _after(acts, self._look(choice.junction, legs.group.results, histories, shown, level + 1))
+        legs = self._walk.legs[choice.junction]
+        if moves := legs.next_moves(known, self._walk.policies[choice].best(known)):
+            act = self._action([(leg.decision, option) for leg, option in moves], False)
+            if isinstance(act, Act) and shown >= self._depth:
+                return self._leaf(choice.junction, histories, CUT)
+            histories, shown = self._walk.take(histories, legs, *moves[0]), shown + isinstance(act, Act)
+            return _after([act], self._look(choice.junction, legs.group.results, histories, shown, level + 1))
+        acts = []
+        for leg, option in legs.declines(known):
+            acts.append(self._action([(leg.decision, option)], False))
+            histories = self._walk.take(histories, legs, leg, option)
         return _after(acts, self._arrive(histories, choice.branch, shown, level))
 
     def _action(self, moves: Sequence[tuple[int, int]], is_forced: bool) -> Act | End:
