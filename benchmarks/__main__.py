@@ -24,6 +24,7 @@ def commands(models: Path, baseline: Path | None, script: Path | None, images: P
         "intervals": [["intervals", *folder]],
         "gradients": [["gradients", *folder]],
         "analyses": [["analyses", *folder]],
+        "studies": [["studies", *folder]],
         "loading": [["loading", models]],
     }
 

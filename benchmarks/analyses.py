@@ -10,7 +10,7 @@ from pathlib import Path
 
 import uidjax
 from benchmarks.measure import describe_machine, markdown_table
-from uidjax.analysis.parameters import parameters_of
+from uidjax.analysis.parameters import entries_of
 
 MOST_SECONDS, CAP_SECONDS = 3, 60
 EXAMPLES = ("oil-wildcatter", "used-car", "n-tests-3", "tests-and-treatments", "pigs-legs-2", "maintenance-10")
@@ -25,7 +25,7 @@ def commands(diagram: uidjax.Diagram) -> dict[str, list[str]]:
     return {
         **{name: [name] for name in (*plain, "uncertainty", "risk")},
         "evaluate": ["evaluate", "--fix", f"{first.name}={first.states[0]}"],
-        "sweep": ["sweep", next(parameters_of(diagram, root)).label],
+        "sweep": ["sweep", next(entries_of(diagram, root)).label],
         "sensitivity --evidence": ["sensitivity", "--evidence", f"{root.name}={root.states[root.table.argmax()]}"],
     }
 

@@ -37,7 +37,7 @@ NOISY = [[0.9, 0.1], [0.2, 0.8]]
         (lambda: PICNIC.with_tables({"Joy": [[1, 2], [3]]}), "'Joy'.*rows differ"),
         (lambda: PICNIC.with_tables({"Joy": [1, 2, 3, np.nan]}), "'Joy'.*not a finite number"),
         (lambda: PICNIC.with_tables({"Joy": [1, 2, 3, 10**400]}), "'Joy'.*not a finite number"),
-        (lambda: PICNIC.with_tables({"Rain": ["0.3", "0.7"]}), "'Rain'.*without quotes"),
+        (lambda: PICNIC.with_tables({"Rain": ["0.3", "most"]}), "'Rain'.*no parameter 'most'"),
         (lambda: PICNIC.with_tables({"Go": [1, 2, 3]}), "'Go' has a cost of shape"),
         (lambda: PICNIC.with_tables({"Rain": [1.2, -0.2]}), "'Rain' has the negative probability -0.2"),
         (

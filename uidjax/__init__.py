@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from uidjax.files import load, save
     from uidjax.forecasting import Forecast, forecast
     from uidjax.formats import from_pyagrum, to_pyagrum
-    from uidjax.model import Diagram, Node, chance, constraint, decision, observable, utility
+    from uidjax.model import Criterion, Diagram, Node, Parameter, chance, constraint, decision, observable, utility
     from uidjax.model.shorthands import budget, only_after, only_if, optional_test
     from uidjax.pictures import draw
     from uidjax.pictures.report import report
@@ -28,7 +28,7 @@ __version__ = "0.1.0"
 # Nothing is imported until it is used, so that the command line hears Ctrl-C from its first moment.
 _CORE = {
     "errors": ["HostError", "InfeasibleError", "ModelError", "TooLargeError", "UidjaxError"],
-    "model": ["Diagram", "Node", "chance", "constraint", "decision", "observable", "utility"],
+    "model": ["Criterion", "Diagram", "Node", "Parameter", "chance", "constraint", "decision", "observable", "utility"],
     "examples": ["example"],
     "files": ["load", "save"],
     "formats": ["from_pyagrum", "to_pyagrum"],

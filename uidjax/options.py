@@ -43,6 +43,8 @@ class Options:
     matching: bool = True
     seed: int = 0
     confidence: float = CONFIDENCE
+    fewest_grouped: int | None = None
+    """The fewest decisions that make a table of states. A batch gains from one however few they are."""
     is_extended: bool = False
     """Whether the plans have been through `uidjax.plan.precision.extend_range`."""
     _readings: dict[Callable[[], int], int] = field(default_factory=dict, repr=False, compare=False)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from uidjax.errors import InfeasibleError, ModelError, TooLargeError, listing
-from uidjax.expected import Expected
+from uidjax.expected import Expected, ordinary_size
 from uidjax.graph import reachable
 from uidjax.jobs import Job, Made, search_plan
 from uidjax.lowering import Model
@@ -30,6 +30,8 @@ from uidjax.units import format_bytes
 
 LAYERS_ALIVE = 1.15
 """A table of states needs its widest layer at once, and a part of the next."""
+MOST_TOLERANCES = {"float64": 300, "float32": 30}
+"""A table of states holds utilities and not their logarithms, so larger totals could leave the range of floats."""
 FEW_BRANCHES = 2**10
 """Conditioning on an S-DAG can do with far less memory than a table, but ends in time only if it is this small."""
 BRANCH_TRAFFIC = 20 * STEP_TRAFFIC
@@ -41,6 +43,10 @@ def plan_meu(
 ) -> tuple[Elimination, Job]:
     """A job whose first output is the MEU, and the elimination from which the strategy is read."""
     network, tables = with_shortcuts(network_of(diagram), tables_of(diagram))
+    if network.constraints and options.dtype == "float32":
+        # Any risk at all breaks a constraint, so none may be rounded to zero.
+        least = float(np.finfo(np.float32).tiny)
+        tables |= {v: np.where(tables[v] > 0, np.maximum(tables[v], least), 0) for v in network.random}
 
     def plan(network: Network) -> tuple[Elimination, Job]:
         def make(effort: Effort) -> tuple[Elimination, Plan]:
@@ -50,17 +56,20 @@ def plan_meu(
         structure = (diagram.structure, network.rewards, *network.reveals.items(), *network.groups)
         return search_plan(make, tables, options, watch, structure)
 
-    return with_best_groups(network, tables, options, plan)
+    return with_best_groups(network, tables, tables, options, plan)
 
 
 def with_best_groups(
-    network: Network, supports: Supports, options: Options, plan: Callable[[Network], tuple[Made, Job]]
+    network: Network, tables: Tables, supports: Supports, options: Options, plan: Callable[[Network], tuple[Made, Job]]
 ) -> tuple[Made, Job]:
     """Plans optional actions as tables of states, unless the S-DAG does better.
 
     It can where results have no bearing on each other, or where memory is very short.
     """
-    if not options.state_tables or not (candidates := candidates_in(network, supports)):
+    if not options.state_tables or not (candidates := candidates_in(network, supports, options.fewest_grouped)):
+        return plan(network)
+    stakes = sum([float(abs(tables[reward]).max()) for reward in network.rewards])
+    if network.risk_tolerance and stakes > MOST_TOLERANCES[options.dtype] * network.risk_tolerance:
         return plan(network)
     largest = max(candidates, key=lambda each: each.states)
     branches = sum([len(each.levels) << len(each.levels) - 1 for each in candidates])
@@ -132,6 +141,7 @@ def expected_meu(diagram: Diagram, options: Options, meu: Any = None) -> Expecte
         return measure_magnitude(job, elimination.network)
 
     rewards = [-node.table if node.kind == "decision" else node.table for node in diagram if node.is_reward]
+    rewards += [np.array([-diagram.risk_tolerance, diagram.risk_tolerance])] if diagram.risk_tolerance else []
     if meu is None:
         elimination, job = plan_meu(diagram, options)
         meu = run_to_value(job, elimination.network)[0]
@@ -139,7 +149,14 @@ def expected_meu(diagram: Diagram, options: Options, meu: Any = None) -> Expecte
 
 
 def measure_magnitude(job: Job, network: Network) -> Any:
+    if network.risk_tolerance:
+        return risk_magnitude(network, job.tables)
     return Job(magnitude_plan(job.plan, set(network.rewards)), job.tables, job.options).run()[0]
+
+
+def risk_magnitude(network: Network, tables: Tables) -> float:
+    """A certain equivalent is a logarithm times the tolerance, so its rounding error grows with that too."""
+    return (network.risk_tolerance or 0) + ordinary_size([tables[reward] for reward in network.rewards])
 
 
 def run_to_value(job: Job, network: Network) -> list[Any]:

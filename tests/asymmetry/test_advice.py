@@ -97,7 +97,10 @@ def test_a_forced_move_is_left_out_and_a_forbidden_one_is_not_available():
     diagram = Diagram(
         [decision("Fee", ["pay", "dodge"], cost=[1, 0]), constraint("Law", [True, False], parents=["Fee"])]
     )
-    assert str(uidjax.solve(diagram).strategy) == "The constraints leave no choice."
+    assert (
+        str(uidjax.solve(diagram).strategy)
+        == "Do only what is forced.\nNot shown where the constraints force them: Fee = pay"
+    )
     assert uidjax.solve(diagram).strategy.next()[:2] == ("Fee", "pay")
     options = analysis.options(diagram)
     assert [(each.option, each.value) for each in options.options] == [("pay", -1), ("dodge", None)]
@@ -150,3 +153,56 @@ def test_the_drawing_and_the_report_show_rules_and_begin_with_an_action():
     assert "begin with <strong>TestB = yes</strong>." in page
     assert "Take none of the optional actions" in uidjax.report(examples.wells(2).with_tables({"Basin": [0, 0, 0, 1]}))
     assert "not available" in page and "as shown by" not in page
+
+
+def screening(count, *extra):
+    rates = [
+        {"sensitivity": 0.7 + 0.03 * at, "specificity": 0.9 - 0.03 * at, "cost": 0.2 * (1 + at)} for at in range(count)
+    ]
+    tests = [uidjax.optional_test(f"T{at}", of="Ill", detects="y", **own) for at, own in enumerate(rates)]
+    health = uidjax.utility("U", [[80, 10], [60, 100]], parents=["Ill", "Op"])
+    return Diagram([uidjax.chance("Ill", ["y", "n"], [0.3, 0.7]), *tests, decision("Op", YES_NO), health, *extra])
+
+
+@pytest.mark.parametrize(
+    ("count", "evidence", "value"),
+    [
+        (1, {"Ill": "y"}, 58.8),
+        (2, {"Ill": "y"}, 74.01),
+        (6, {"Ill": "y"}, 74.4322),
+        (2, {"T0 result": "positive"}, 74.8),
+    ],
+)
+def test_a_strategy_keeps_its_value_when_evidence_cuts_the_diagram_into_parts(count, evidence, value):
+    given = {"strategy": uidjax.solve(diagram := screening(count)).strategy, "evidence": evidence}
+    assert analysis.evaluate(diagram, **given).value == pytest.approx(value, abs=0.05)
+    assert analysis.shares(diagram, **given).total == near(analysis.risk_profile(diagram, **given).mean)
+
+
+def test_rules_read_the_views_of_a_node_as_one():
+    diagram = Diagram(
+        [
+            uidjax.observable("Door", ["open", "shut"], [0.5, 0.5]),
+            uidjax.chance("Coin", ["h", "t"], [0.5, 0.5], revealed_by={"Door": "open", "Peek": "yes"}),
+            decision("Peek", YES_NO, cost=[1, 0]),
+            decision("Guess", ["h", "t"]),
+            uidjax.utility("U", [[10, 0], [0, 10]], parents=["Coin", "Guess"]),
+        ]
+    )
+    strategy = uidjax.solve(diagram).strategy
+    assert "if Coin is h: Guess = h" in strategy.rules() and "not seen and Coin" not in strategy.rules()
+    with pytest.raises(ModelError, match="to reveal 'Coin'"):
+        analysis.evaluate(diagram.with_changes("Coin", kind="observable", revealed_by=()), strategy=strategy)
+
+
+def test_float32_keeps_the_least_risk_of_breaking_a_constraint():
+    gain = uidjax.utility("U", [[-math.inf, 0], [1, 0]], parents=["Z", "D"])
+    diagram = Diagram([uidjax.chance("Z", ["a", "b"], [1e-60, 1]), decision("D", ["go", "stay"]), gain])
+    assert uidjax.solve(diagram, dtype="float32").meu == 0
+    with pytest.raises(InfeasibleError, match="The policy for 'D' is imposed"):
+        analysis.evaluate(diagram, policy={"D": "go"})
+
+
+def test_the_report_begins_with_an_action_that_waits_for_a_decline():
+    diagram = screening(3).with_tables({"T0": [50, 0], "T2": [50, 0]}).with_order(["T0", "T1", "Op"])
+    assert "Begin with <strong>T1 = yes</strong>" in uidjax.report(diagram, sections=["recommendation"])

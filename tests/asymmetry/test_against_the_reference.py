@@ -141,13 +141,13 @@ def test_variants_and_gradients_agree_with_solving_afresh(make, seed):
     diagram, truth = feasible(make, seed)
     for bar in analysis.tornado(diagram, top=3, spread=0.5).bars:
         parameter = analysis.parameters.parameter_named(diagram, bar.parameter)
-        changed = diagram.with_tables({parameter.node.name: parameter.tables_at(np.array([bar.high]))[0]})
+        changed = diagram.with_tables({parameter.key: parameter.at(np.array([bar.high]))[0]})
         assert bar.meu_at_high == near(reference.meu(changed))
     first = analysis.sensitivity(diagram).slopes[0]
     sweep = analysis.sweep(diagram, first.parameter, points=3)
     parameter = analysis.parameters.parameter_named(diagram, first.parameter)
     for at, meu in list(zip(sweep.values, sweep.meus))[:3]:
-        changed = diagram.with_tables({parameter.node.name: parameter.tables_at(np.array([at]))[0]})
+        changed = diagram.with_tables({parameter.key: parameter.at(np.array([at]))[0]})
         assert meu == pytest.approx(reference.meu(changed), rel=1e-7, abs=1e-7)
     assert analysis.uncertainty(diagram, samples=4, concentration=1e9, spread=0).mean == pytest.approx(truth, abs=0.01)
 

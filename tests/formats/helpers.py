@@ -9,6 +9,7 @@ import pytest
 
 from uidjax import ModelError
 from uidjax.formats import READERS, read
+from uidjax.model.weighing import plain_numbers
 
 SAMPLES = Path(__file__).parent / "samples"
 MODELS = sorted(path.name for path in SAMPLES.iterdir() if path.suffix in READERS)
@@ -40,6 +41,7 @@ def refusal(path):
 
 
 def assert_same(found, expected, tolerance=1e-15):
+    found = plain_numbers(found)
     assert {node.name for node in found} == {node.name for node in expected}
     for node in expected:
         twin = found[node.name]

@@ -122,3 +122,11 @@ def test_the_public_asymmetric_models_have_their_values(shared):
     for row in csv.DictReader((shared / "asymmetric" / "expected.csv").read_text("utf-8").splitlines()):
         if not row["meu"].startswith("error"):
             assert meu(shared / "asymmetric" / row["file"]) == pytest.approx(float(row["meu"]), rel=1e-6), row["file"]
+
+
+@pytest.mark.parametrize("states", ["x", "x z"])
+def test_a_second_revelation_link_takes_nothing_away(tmp_path, states):
+    variables = ["chance H y n", "decision A x z", "decision B yes no", "decision Op yes no", "utility U", "utility CB"]
+    links = [("A", "H", "", states), ("B", "H", "", "yes"), ("Op", "A"), ("H", "U"), ("Op", "U"), ("B", "CB")]
+    diagram = dan(tmp_path, variables, links, [("H", ".3 .7"), ("U H Op", "80 60 10 100"), ("CB B", "-1 0")])
+    assert uidjax.solve(uidjax.load(diagram)).meu == pytest.approx(0.3 * 80 + 0.7 * 100 - 1)

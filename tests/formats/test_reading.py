@@ -9,6 +9,7 @@ import pytest
 from tests import reference
 from tests.formats.helpers import ORCHARD_MEU, ORCHARDS, SAMPLES, assert_same, edited, refusal
 from uidjax.formats import read
+from uidjax.model.weighing import plain_numbers
 
 
 @pytest.mark.parametrize("name", ORCHARDS)
@@ -222,7 +223,7 @@ def total(form):
     [(["Cost", "Gain"], (), -80), (["Gain", "Cost"], (), 80), (["Cost"], total("Sum"), -80)],
 )
 def test_a_pgmx_utility_without_a_criterion_has_the_first(tmp_path, criteria, edits, crop):
-    diagram = read(with_criteria(tmp_path, criteria, *edits))
+    diagram = plain_numbers(read(with_criteria(tmp_path, criteria, *edits)))
     assert (diagram["Crop"].table[0, 0], diagram["Fee"].table[0]) == (crop, -3)
 
 

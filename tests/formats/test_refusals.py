@@ -64,7 +64,6 @@ CASES = [
     ("orchard.pgmx", "InfluenceDiagram", "MID", ["MID", "dynamic"]),
     ("orchard.pgmx", "InfluenceDiagram", "LIMID", ["LIMID", "limited memory"]),
     ("orchard.pgmx", "InfluenceDiagram", "BayesianNetwork", ["Bayesian network"]),
-    ("orchard.pgmx", "UNICRITERION", "COST_EFFECTIVENESS", ["cost-effectiveness"]),
     ("orchard.pgmx", "<Evidence>", POLICY, ["'Heat'", "policy"]),
     ("orchard.pgmx", "<EvidenceCase/>", "", ["'Frost'", "finding"]),
     ("orchard.pgmx", CROP, CROP.replace("Table", "Function"), ["'Crop'", "formula"]),

@@ -31,6 +31,8 @@ def results_about(names):
         r.Tornado(9, tuple(r.Bar(name, 2, 1.25, 3, 9 - value, 30, value > 50) for name, value in values.items())),
         r.Sweep(" ".join(names[:7]), 0.6, (0, 0.4, 1), (0, 0, 9), (0.4,), segments),
         r.Uncertainty(0, 0, 1, {}, chances, tuple(np.random.default_rng(0).normal(size=500))),
+        r.TwoWaySweep(*[r.Axis(" ".join(names[:7]), 0.5, (0, 1))] * 2, ((0, 1), (1, 2)), ((1, 2), (0, 2)), ("a", "b")),
+        r.CostEffectiveness((r.Efficient(0, 1, None, 1, "a", None),), (), " ".join(names[:7]), None),
     ]
 
 

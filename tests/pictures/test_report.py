@@ -132,7 +132,7 @@ def test_the_command_names_the_page_after_the_model(tmp_path, monkeypatch):
 
     assert result.stdout == "Wrote used-car-report.html\n"
     assert page.findtext(".//h1") == "Decision analysis: used-car"
-    assert "209.72 is the expected utility" in words(page, "recommendation")
+    assert "209.7 is the expected utility" in words(page, "recommendation")
 
 
 @pytest.mark.parametrize(

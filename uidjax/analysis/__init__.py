@@ -1,13 +1,16 @@
 """Why a strategy is best, and how far to trust it.
 
 Each function takes a diagram, and the keywords `evidence`, `memory`, `max_seconds` and `engine` as `solve` does.
-It returns a `Result`, which prints readably and has `to_dict`. Nothing is kept from one call to the next.
+It returns a `Result`, which prints readably and has `to_dict` and `to_frame`. Nothing is kept between calls.
 """
 
 from uidjax.analysis.choices import options
+from uidjax.analysis.economics import cost_effectiveness
 from uidjax.analysis.following import evaluate, posteriors, shares
 from uidjax.analysis.information import value_of_information, value_of_order
+from uidjax.analysis.regions import two_way_sweep
 from uidjax.analysis.results import (
+    CostEffectiveness,
     Evaluation,
     InformationValues,
     OptionValues,
@@ -19,14 +22,17 @@ from uidjax.analysis.results import (
     Shares,
     Sweep,
     Tornado,
+    TwoWaySweep,
     Uncertainty,
 )
 from uidjax.analysis.risk import risk_profile
-from uidjax.analysis.slopes import sensitivity, tornado
+from uidjax.analysis.slopes import sensitivity
 from uidjax.analysis.sweeping import sweep
+from uidjax.analysis.swings import tornado
 from uidjax.analysis.uncertain import uncertainty
 
 __all__ = [
+    "CostEffectiveness",
     "Evaluation",
     "InformationValues",
     "OptionValues",
@@ -38,7 +44,9 @@ __all__ = [
     "Shares",
     "Sweep",
     "Tornado",
+    "TwoWaySweep",
     "Uncertainty",
+    "cost_effectiveness",
     "evaluate",
     "options",
     "posteriors",
@@ -47,6 +55,7 @@ __all__ = [
     "shares",
     "sweep",
     "tornado",
+    "two_way_sweep",
     "uncertainty",
     "value_of_information",
     "value_of_order",

@@ -98,7 +98,7 @@ def options(
         return {(name, option): meu_if(diagram, limits, {**seen, name: option}) for name, option in moves}
 
     by_case, chances = [values_given(seen) for seen, _ in cases], np.array([chance for _, chance in cases])
-    if cases:
+    if cases and not diagram.risk_tolerance:
         overall = {move: Expected.combine(chances.dot, [values[move] for values in by_case]) for move in moves}
     else:
         overall = values_given({})

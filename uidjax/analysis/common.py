@@ -11,6 +11,7 @@ from uidjax.model import Diagram
 from uidjax.options import Options
 from uidjax.planning import expected_meu
 from uidjax.solving import solve_model
+from uidjax.strategy import Strategy
 
 Seconds = float | None
 
@@ -28,6 +29,10 @@ def meu_of(diagram: Diagram, options: Options, evidence: Evidence = None) -> Exp
 def meu_if(diagram: Diagram, options: Options, evidence: Evidence = None) -> Expected:
     """Minus infinity if the constraints cannot be met."""
     return expected_meu(lower(diagram, options, evidence).diagram, options)
+
+
+def best_strategy(diagram: Diagram, options: Options, evidence: Evidence) -> Strategy:
+    return solve_model(lower(diagram, options, evidence), options).strategy
 
 
 def listed(nodes: Sequence[str] | None) -> Sequence[str]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from uidjax.analysis.common import Seconds, listed, meu_of
-from uidjax.analysis.playing import Play, PolicyRules
+from uidjax.analysis.playing import Play, PolicyRules, solve_around
 from uidjax.analysis.results import Evaluation, Posteriors, Shares
 from uidjax.errors import ModelError, TooLargeError
 from uidjax.expected import Expected
@@ -13,7 +13,6 @@ from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram
 from uidjax.options import HOUR, Engine, Memory, Options
 from uidjax.planning import measure_magnitude, run_to_value
-from uidjax.solving import solve_model
 from uidjax.strategy.attaching import AnyStrategy
 
 
@@ -39,7 +38,7 @@ def evaluate(
         raise ModelError("Give a policy to impose or a strategy to follow.")
     limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
     if strategy is None:
-        solution = solve_model(model := lower(diagram, limits, evidence, policy), limits)
+        solution = solve_around(model := lower(diagram, limits, evidence, policy), limits, policy)
         value, others = solution.expected, str(solution.strategy) if model.diagram.decisions else ""
     else:
         play = Play(diagram, limits, evidence, policy, strategy)

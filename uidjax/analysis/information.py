@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Sequence
 from itertools import count
+from numbers import Real
 
 from uidjax.analysis.common import Seconds, listed, meu_if, meu_of
 from uidjax.analysis.results import Gain, InformationValues, OrderValue
@@ -22,6 +23,7 @@ def value_of_information(
     diagram: Diagram,
     *,
     nodes: Sequence[str] | None = None,
+    before: str | None = None,
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
@@ -29,7 +31,8 @@ def value_of_information(
 ) -> InformationValues:
     """The gain in MEU from making each `chance` node `observable`, one at a time, largest first.
 
-    No arc is added, so a node is seen only once the decisions that influence it are made.
+    No arc is added, so a node is seen only once the decisions that influence it are made. With `before`, it is
+    seen just before that decision instead, which is then put after every decision that does not wait for it.
 
     >>> from uidjax.examples import oil_wildcatter
     >>> round(value_of_information(oil_wildcatter()).gains[0].gain, 6)
@@ -41,15 +44,36 @@ def value_of_information(
     for name in listed(nodes):
         if diagram[name].kind != "chance":
             raise ModelError(f"{name!r} is of the kind {diagram[name].kind}. Only a chance node can become observable.")
+    hidden = [node.name for node in diagram if node.kind == "chance"]
+    hidden = [name for name in hidden if not isinstance((evidence or {}).get(name), str | Real)]
+    if before is not None:
+        diagram, later = _as_late_as_it_can(diagram, before)
+        hidden = [name for name in hidden if name not in later]
+        for name in later.intersection(listed(nodes)):
+            raise ModelError(f"{name!r} depends on {before!r}, and so cannot be seen before it.")
     meu, gains, too_large = meu_of(diagram, limits, evidence), [], []
-    hidden = [node.name for node in diagram if node.kind == "chance" and node.name not in (evidence or {})]
     for name in dict.fromkeys(nodes or hidden):
         try:
-            informed = meu_of(diagram.with_changes(name, kind="observable"), limits, evidence)
+            seen = _with_arcs(diagram, [name], before) if before else diagram.with_changes(name, kind="observable")
+            informed = meu_of(seen, limits, evidence)
             gains.append(Gain(name, meu.shortfall(informed), float(informed)))
         except TooLargeError:
             too_large.append(name)
-    return InformationValues(float(meu), tuple(sorted(gains, key=lambda each: -each.gain)), tuple(too_large))
+    return InformationValues(float(meu), tuple(sorted(gains, key=lambda each: -each.gain)), tuple(too_large), before)
+
+
+def _as_late_as_it_can(diagram: Diagram, decision: str) -> tuple[Diagram, set[str]]:
+    """Also the nodes that depend on the decision."""
+    if diagram[decision].kind != "decision":
+        raise ModelError(f"A node is seen before a decision, and {decision!r} is not one.")
+    later = {decision}
+    for node in diagram.sorted_nodes:
+        later.update([node.name] if later.intersection(node.parents) else [])
+    return _with_arcs(diagram, [node.name for node in diagram.decisions if node.name not in later], decision), later
+
+
+def _with_arcs(diagram: Diagram, names: Sequence[str], decision: str) -> Diagram:
+    return diagram.with_changes(decision, parents=tuple(dict.fromkeys([*diagram[decision].parents, *names])))
 
 
 def value_of_order(

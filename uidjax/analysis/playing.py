@@ -1,23 +1,32 @@
 """A model together with the strategy that is followed in it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from uidjax.errors import InfeasibleError, ModelError
+from uidjax.errors import InfeasibleError, ModelError, listing
 from uidjax.jobs import Gradient, Job
-from uidjax.lowering import Evidence, lower
+from uidjax.lowering import Evidence, Model, lower
 from uidjax.lowering.determinism import with_shortcuts
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables
 from uidjax.options import Options
 from uidjax.planning import broken_constraints
-from uidjax.solving import solve_model
+from uidjax.solving import Solution, solve_model
 from uidjax.strategy.attaching import AnyStrategy, attach_strategy
 from uidjax.strategy.evaluation import plan_evaluation, plan_violation
 
 PolicyRules = Mapping[str, Any] | None
+
+
+def solve_around(model: Model, options: Options, policy: PolicyRules) -> Solution:
+    """For a model in which the policy is imposed."""
+    try:
+        return solve_model(model, options)
+    except InfeasibleError as error:
+        raise InfeasibleError(f"The policy for {listing(policy)} is imposed. {error}") if policy else error from None
 
 
 class Play:
@@ -38,7 +47,7 @@ class Play:
         self.options = options
         self.model = lower(diagram, options, evidence, policy, any_numbers=any_numbers)
         if strategy is None:
-            best = solve_model(self.model, options).strategy
+            best = solve_around(self.model, options, policy).strategy
             self.sdag, self.policies = best.sdag, best.explicit_policies()
         else:
             self.sdag, self.policies = attach_strategy(strategy, self.model)
@@ -54,7 +63,7 @@ class Play:
         of the reward's cases. So one backward pass gives them all.
         """
         network, tables = with_shortcuts(self.model.network, self.model.tables)
-        network = network.with_rewards(scopes)
+        network = replace(network.with_rewards(scopes), risk_tolerance=None)
         probes: Tables = {probe: np.zeros(network.shape(network.axes[probe])) for probe in network.rewards}
         job = self.evaluation(network, tables | probes)
         return list(Gradient(job.plan, job.tables, probes, self.options).run()[1].values())

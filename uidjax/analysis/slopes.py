@@ -1,42 +1,49 @@
-"""Which numbers matter: all of them ranked from one gradient, and a tornado of the first few."""
+"""Which numbers matter: the named parameters, or all entries of the tables from one gradient."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
-from uidjax.analysis.common import Seconds, check_share
-from uidjax.analysis.parameters import Parameter, derivatives, margins, parameter_named, parameters_of
+from uidjax.analysis.changes import Changes
+from uidjax.analysis.common import Seconds, best_strategy, check_share
+from uidjax.analysis.parameters import Varied, derivatives, entries_of, margin_of, margins, named_in, valid_towards
 from uidjax.analysis.playing import Play
-from uidjax.analysis.results import Bar, Sensitivity, Slope, Tornado
+from uidjax.analysis.results import Sensitivity, Slope
 from uidjax.analysis.variants import Variants
+from uidjax.errors import ModelError
 from uidjax.expected import ROUNDING
 from uidjax.graph import reachable
 from uidjax.jobs import Gradient
-from uidjax.lowering import Evidence, lower
+from uidjax.lowering import Evidence
 from uidjax.model import Diagram
 from uidjax.model.network import Tables
-from uidjax.options import HOUR, Engine, Memory, Options, check_count
-from uidjax.solving import solve_model
+from uidjax.model.weighing import stored_weights, weight_of
+from uidjax.options import HOUR, Engine, Memory, Options
 from uidjax.strategy import Strategy
 from uidjax.strategy.evaluation import policy_inputs
 
 SPREAD = 0.2
-CANDIDATES_PER_BAR = 4
-"""A slope misses what a switch of strategy would gain, so more parameters are solved for than are shown."""
+STEP = 1e-5
+"""For central differences, as a share of a parameter's margin."""
+
+Ranked = list[tuple[Varied, Slope]]
 
 
 def sensitivity(
     diagram: Diagram,
     *,
     spread: float = SPREAD,
+    entries: bool = False,
     evidence: Evidence = None,
     memory: Memory = None,
     max_seconds: Seconds = HOUR,
     engine: Engine = "auto",
 ) -> Sensitivity:
-    """The derivative of the MEU for every probability, utility and cost, ranked by its effect over a margin.
+    """The derivative of the MEU for every parameter, ranked by its effect over a margin.
 
+    With `entries`, or if the diagram names no parameters, those are its single probabilities, utilities and costs.
     At a tie, the derivatives are those of the strategy that `solve` returns.
 
     >>> from uidjax.examples import oil_wildcatter
@@ -45,79 +52,44 @@ def sensitivity(
     ('Oil=dry', -121.0)
     """
     check_share("The spread", spread)
-    meu, ranked = _rank(diagram, Options(memory=memory, max_seconds=max_seconds, engine=engine), evidence, spread)
+    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
+    rank = _rank_named if diagram.parameter_values and not entries else rank_entries
+    meu, ranked = rank(diagram, limits, evidence, spread)
     return Sensitivity(meu, spread, tuple(slope for _, slope in ranked))
 
 
-def tornado(
-    diagram: Diagram,
-    *,
-    top: int = 10,
-    spread: float = SPREAD,
-    ranges: Mapping[str, Sequence[float]] | None = None,
-    evidence: Evidence = None,
-    memory: Memory = None,
-    max_seconds: Seconds = HOUR,
-    engine: Engine = "auto",
-) -> Tornado:
-    """The MEU with one parameter at a time at each end of its range, solved afresh.
-
-    `ranges` gives the low and high end by label. Without it, the `top` widest bars for margins of `spread` are found.
-    """
-    check_share("The spread", spread)
-    check_count("top", top)
-    limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
-    best = solve_model(lower(diagram, limits, evidence), limits).strategy
-    if ranges:
-        ends = [(parameter_named(diagram, label), low, high) for label, (low, high) in ranges.items()]
-        for parameter, low, high in ends:
-            parameter.check_range(low, high)
-    else:
-        ends = _likely_ends(_rank(diagram, limits, evidence, spread, best)[1], spread, CANDIDATES_PER_BAR * top)
-    # The last variant is the diagram as it is.
-    count = 2 * len(ends) + 1
-    changes = {each.node.name: np.tile(each.node.table.ravel(), (count, 1)) for each, _, _ in ends}
-    for index, (parameter, low, high) in enumerate(ends):
-        changes[parameter.node.name][2 * index : 2 * index + 2] = parameter.tables_at(np.array([low, high], float))
-    variants = Variants(diagram, changes, count, limits)
-    optimal, log_evidence = variants.values(evidence), variants.log_evidence(evidence)
-    meus, switches = optimal.value, variants.values(evidence, best).is_below(optimal)
-    bars = []
-    for index, (parameter, low, high) in enumerate(ends):
-        own = slice(2 * index, 2 * index + 2)
-        parameter.check_possible(low, high, log_evidence[own])
-        parameter.check_allowed(low, high, meus[own])
-        at_low, at_high = meus[own].tolist()
-        bars.append(Bar(parameter.label, parameter.value, low, high, at_low, at_high, bool(switches[own].any())))
-    meu = float(meus[-1])
-    bars.sort(key=lambda bar: -np.ptp([bar.meu_at_low, meu, bar.meu_at_high]))
-    return Tornado(meu, tuple(bars if ranges else bars[:top]))
+def side_by_side(ends: Sequence[tuple[Varied, float, float]]) -> Changes:
+    """Two variants for each parameter, with it at either end, and last the diagram as it is."""
+    changes = {each.key: np.tile(each.numbers, (2 * len(ends) + 1, 1)) for each, _, _ in ends}
+    for index, (each, low, high) in enumerate(ends):
+        changes[each.key][2 * index : 2 * index + 2] = each.at(np.array([low, high], float))
+    return changes
 
 
-def _likely_ends(
-    ranked: Sequence[tuple[Parameter, Slope]], spread: float, most: int
-) -> list[tuple[Parameter, float, float]]:
-    ends, pairs = list[tuple[Parameter, float, float]](), set()
-    for parameter, _ in ranked:
-        node, value = parameter.node, parameter.value
-        margin = float(margins(node, value, spread))
-        if node.is_random:
-            row = parameter.entry // len(node.states)
-            # In a row with two possible states, either entry says all.
-            if (node.name, row) in pairs:
-                continue
-            if margin and np.count_nonzero(node.table.reshape(-1, len(node.states))[row]) == 2:
-                pairs.add((node.name, row))
-        if margin:
-            ends.append((parameter, value - margin, value + margin))
-        if len(ends) == most:
-            break
-    return ends
+def _rank_named(diagram: Diagram, limits: Options, evidence: Evidence, spread: float) -> tuple[float, Ranked]:
+    """Central differences of the best strategy's value, which is smooth, all in one batch."""
+    ends = []
+    for each in named_in(diagram):
+        step = STEP * (margin_of(each.value, 1) or 1)
+        low, high = [valid_towards(diagram, each, each.value + own) for own in (-step, step)]
+        # A step that makes a row of zeros reachable has no value.
+        with contextlib.suppress(ModelError):
+            if diagram.with_zero_rows:
+                Variants(diagram, side_by_side([(each, low, high)]), 3, limits)
+            ends += [(each, low, high)] if low < high else []
+    best = best_strategy(diagram, limits, evidence)
+    values, ranked = Variants(diagram, side_by_side(ends), 2 * len(ends) + 1, limits).values(evidence, best).value, []
+    for (each, low, high), below, above in zip(ends, values[::2].tolist(), values[1::2].tolist()):
+        # Leaving a zero may break a constraint, and then there is no derivative.
+        if np.isfinite([below, above]).all():
+            slope = (above - below) / (high - low) if abs(above - below) > ROUNDING * abs(above) else 0.0
+            ranked.append((each, Slope(each.label, None, each.value, slope, slope * margin_of(each.value, spread))))
+    return float(values[-1]), _by_effect(ranked)
 
 
-def _rank(
+def rank_entries(
     diagram: Diagram, limits: Options, evidence: Evidence, spread: float, best: Strategy | None = None
-) -> tuple[float, list[tuple[Parameter, Slope]]]:
+) -> tuple[float, Ranked]:
     play = Play(diagram, limits, evidence, strategy=best, any_numbers=True)
     model, nodes = play.model, [node for node in diagram if node.kind != "constraint"]
     # A strategy for optional actions has no plan for an impossible result, and a zero may be what keeps an option open.
@@ -130,22 +102,28 @@ def _rank(
     meu, own = gradient.run()
     # A derivative that changes with what is put into a row of zeros has no meaning.
     others = gradient.run(tables | _fill_at_random(diagram))[1] if diagram.with_zero_rows else own
-    ranked = []
+    ranked, weights = [], stored_weights(diagram)
     for node in nodes:
         slopes, noise = derivatives(node, own[node.name]), ROUNDING * node.is_random * abs(own[node.name])
         is_defined = np.isclose(slopes, derivatives(node, others[node.name]), rtol=1e-9, atol=noise)
         is_defined &= np.isfinite(entries := node.table.ravel())
-        if node.is_random and node.name in with_fixed_zeros:
+        if node.is_random and (node.name in with_fixed_zeros or diagram.risk_tolerance):
             is_defined &= (entries > 0) & (entries < 1)
         if node.name in diagram.with_zero_rows:
             is_defined &= node.table.reshape(-1, len(node.states)).any(axis=1).repeat(len(node.states))
-        slopes = np.where(abs(slopes) <= noise, 0.0, slopes)
+        slopes = np.where(abs(slopes) <= noise, 0.0, slopes) * (
+            weight_of(diagram, node, weights) if node.is_reward else 1
+        )
         effects = slopes * margins(node, entries, spread) + 0.0
-        rows = zip(parameters_of(diagram, node), slopes.tolist(), effects.tolist())
+        rows = zip(entries_of(diagram, node), slopes.tolist(), effects.tolist())
         for parameter, slope, effect in compress(rows, is_defined):
             ranked.append((parameter, Slope(parameter.label, node.name, parameter.value, slope, effect)))
+    return meu, _by_effect(ranked)
+
+
+def _by_effect(ranked: Ranked) -> Ranked:
     # Rounded, so that the two sides of a coin keep the order of their table.
-    return meu, sorted(ranked, key=lambda pair: -float(f"{abs(pair[1].effect):.9e}"))
+    return sorted(ranked, key=lambda pair: -float(f"{abs(pair[1].effect):.9e}"))
 
 
 def _fill_at_random(diagram: Diagram) -> Tables:

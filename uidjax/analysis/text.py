@@ -1,5 +1,6 @@
 """Numbers and tables as the analyses print them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from uidjax.strategy.text import plain
@@ -14,6 +15,37 @@ def amount(value: float | None) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:.4g}%"
+
+
+def rounded(value: float) -> str:
+    """Four digits, or else a whole number, for a reader who wants no more.
+
+    >>> rounded(0.123456), rounded(33383.53)
+    ('0.1235', '33,384')
+    """
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e15 else f"{value + 0:.4g}"
+
+
+def with_unit(name: str, unit: str | None) -> str:
+    return plain(f"{name} ({unit})" if unit else name)
+
+
+def with_error(value: float, error: float) -> str:
+    """Rounded to the error's second digit.
+
+    >>> with_error(1234.567, 12.3), with_error(0.5, 0)
+    ('1235 ± 12', '0.5 ± 0')
+    """
+    digits = 1 - math.floor(math.log10(error)) if error else 12
+    return f"{number(round(value, digits))} ± {number(round(error, digits))}"
+
+
+def quantile_line(quantiles: Mapping[str, float]) -> str:
+    return "Quantiles: " + ", ".join(f"{percent(float(level))}: {number(value)}" for level, value in quantiles.items())
+
+
+def indented(text: str) -> list[str]:
+    return ["    " + line for line in text.split("\n")]
 
 
 def when(seen: Mapping[str, str]) -> str:

@@ -1,12 +1,14 @@
 """Solves many variants of a diagram, which differ only in their numbers, with one plan."""
 
-from collections.abc import Callable, Hashable, Mapping
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping, Set
+from typing import Any
 
 import numpy as np
 
+from uidjax.analysis.changes import Changes, tables_under, variant_of, weighted_tables
+from uidjax.analysis.common import best_strategy
 from uidjax.engine.operations import is_possible
-from uidjax.expected import Expected
+from uidjax.expected import Expected, ordinary_size
 from uidjax.jobs import Job, search_plan
 from uidjax.lowering import Evidence, Model, lower
 from uidjax.lowering.infinities import finite_part
@@ -14,6 +16,7 @@ from uidjax.lowering.optional import candidates_in
 from uidjax.lowering.zero_rows import fill_zero_rows
 from uidjax.model import Diagram
 from uidjax.model.network import Network, Tables
+from uidjax.model.weighing import Weights
 from uidjax.options import Options
 from uidjax.plan.batching import add_batch_axis
 from uidjax.plan.elimination import Elimination
@@ -24,66 +27,107 @@ from uidjax.strategy import Strategy
 from uidjax.strategy.evaluation import plan_evaluation, policy_inputs
 from uidjax.strategy.policy import CasePolicy
 
+MANY = 100
+"""With this many variants, work counts for more than planning, so even two optional actions make a table of states."""
+
 Batched = Callable[[Tables], np.ndarray]
 
 
 class Variants:
-    """`changes` holds flat tables by name, with one row for each variant. The other tables are the diagram's own."""
+    """Whatever the `changes` leave alone is the diagram's own."""
 
-    def __init__(self, diagram: Diagram, changes: Mapping[str, np.ndarray], count: int, options: Options) -> None:
-        self._options, self._count = options, count
-        model = lower(diagram, self._options)
-        changes = {name: finite_part(table) for name, table in changes.items()}
-        self._changes = {**changes, **fill_zero_rows(model.source, changes, self._options)}
-        self._varying = {name for name, table in self._changes.items() if table.ndim == 2}
+    def __init__(self, diagram: Diagram, changes: Changes, count: int, options: Options) -> None:
+        self.diagram, self.changes, self.count = diagram, changes, count
+        self.options = options.replace(fewest_grouped=2) if count >= MANY else options
+        model = lower(diagram, options)
+        self._unweighted, self.weights = tables_under(diagram, changes)
+        self._filled = fill_zero_rows(model.source, self._finite_tables(self.weights), options)
+        own = self._tables(self.weights)
+        self._varying = {name for name, table in own.items() if table.ndim == 2}
         # A plan may rely on the zeros of this diagram, since they are zeros in every variant.
         drawn = [model.diagram[name] for name in self._varying if diagram[name].is_random]
-        self._diagram = model.diagram.with_tables(
-            {n.name: (n.table.ravel() + self._changes[n.name].mean(0)) / 2 for n in drawn}
-        )
-        rewards = {node: self._changes.get(node.name, node.table) for node in model.source if node.is_reward}
-        self._rewards = [-table if node.kind == "decision" else table for node, table in rewards.items()]
+        self._diagram = model.diagram.with_tables({n.name: (n.table.ravel() + own[n.name].mean(0)) / 2 for n in drawn})
         self._functions: dict[Hashable, tuple[Plan, Batched]] = {}
 
-    def values(self, evidence: Evidence, strategy: Strategy | None = None) -> Expected:
-        """Each variant's MEU, or the value in it of a strategy that was found under the same evidence.
+    def values(
+        self,
+        evidence: Evidence,
+        strategy: Strategy | None = None,
+        *,
+        policy: Mapping[str, Any] | None = None,
+        weights: Weights | None = None,
+    ) -> Expected:
+        """Each variant's MEU around any imposed policy, or the value in it of a strategy for the same evidence.
 
         It is minus infinity where the constraints are not met, and means nothing where the evidence is impossible.
         """
-        model = lower(self._diagram, self._options, evidence)
+        model, own = lower(self._diagram, self.options, evidence, policy), self._tables(weights or self.weights)
         policies = strategy.explicit_policies() if strategy else {}
-        tables = {**model.source_tables, **self._changes, **policy_inputs(policies)}
-        shapes = [(choice, own if isinstance(own, CasePolicy) else own.context) for choice, own in policies.items()]
+        tables = {**model.source_tables, **own, **policy_inputs(policies)}
+        shapes = [(choice, each if isinstance(each, CasePolicy) else each.context) for choice, each in policies.items()]
         # Which nodes are in the evidence shapes the plan. Their states matter only to the zeros of groups.
-        has_groups = strategy.sdag.groups if strategy else candidates_in(model.network, model.tables)
-        key = (frozenset(model.evidence.items() if has_groups else model.evidence), bool(strategy), *shapes)
-        if key not in self._functions:
+        fewest = self.options.fewest_grouped
+        has_groups = strategy.sdag.groups if strategy else candidates_in(model.network, model.tables, fewest)
+        findings = frozenset(model.evidence.items() if has_groups else model.evidence)
+        varying = frozenset([name for name, table in own.items() if table.ndim == 2])
+        if (key := (findings, varying, repr(policy), bool(strategy), *shapes)) not in self._functions:
             if strategy:
-                job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self._options)
+                job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self.options)
             else:
-                _, job = with_best_groups(model.network, model.tables, self._options, partial(self._plan, model.tables))
-            self._functions[key] = job.plan, self._batch(model, job.plan, tables)
+                job = meu_job(model, self.options, self._largest_tables(model, own))
+            self._functions[key] = job.plan, self._batch(model, job.plan, tables, varying)
         plan, function = self._functions[key]
-        check_finite(values := function(tables), self._options, may_be_forbidden=bool(model.network.constraints))
+        check_finite(values := function(tables), self.options, may_be_forbidden=bool(model.network.constraints))
+        rewards = [-own[n.name] if n.kind == "decision" else own[n.name] for n in self.diagram if n.is_reward]
+        if tolerance := self.diagram.risk_tolerance:
+            size = np.full(
+                self.count, tolerance + ordinary_size([np.max(abs(each), keepdims=True) for each in rewards])
+            )
+            return Expected(values, [*rewards, np.array([-tolerance, tolerance])], lambda: size)
 
         def measure() -> np.ndarray:
-            return self._batch(model, magnitude_plan(plan, set(model.network.rewards)), tables)(tables)
+            return self._batch(model, magnitude_plan(plan, set(model.network.rewards)), tables, varying)(tables)
 
-        return Expected(values, self._rewards, measure)
+        return Expected(values, rewards, measure)
+
+    def best_in(self, index: int, evidence: Evidence) -> Strategy:
+        return best_strategy(variant_of(self.diagram, self.changes, index), self.options, evidence)
 
     def log_evidence(self, evidence: Evidence) -> np.ndarray:
         """For each variant, the logarithm of the evidence's probability."""
-        model = lower(self._diagram, self._options, evidence)
-        tables = {**model.source_tables, **self._changes}
-        logs = self._batch(model, Builder([]).plan(), tables)(tables)
+        model = lower(self._diagram, self.options, evidence)
+        tables = {**model.source_tables, **self._tables(self.weights)}
+        logs = self._batch(model, Builder([]).plan(), tables, self._varying)(tables)
         return np.where(is_possible(logs), logs, -np.inf)
 
-    def _plan(self, tables: Tables, network: Network) -> tuple[None, Job]:
-        return search_plan(lambda effort: (None, Elimination(network, effort).plan()), tables, self._options)
+    def _finite_tables(self, weights: Weights) -> dict[str, np.ndarray]:
+        return {
+            name: finite_part(own) for name, own in weighted_tables(self.diagram, self._unweighted, weights).items()
+        }
 
-    def _batch(self, model: Model, plan: Plan, tables: Tables) -> Batched:
+    def _tables(self, weights: Weights) -> dict[str, np.ndarray]:
+        return {**self._finite_tables(weights), **self._filled}
+
+    def _largest_tables(self, model: Model, own: Changes) -> Tables:
+        """Under a risk tolerance, the plan depends on how much is at stake."""
+        if not self.diagram.risk_tolerance:
+            return model.tables
+        largest = sum([abs(own[node.name]).max() for node in self.diagram if node.is_reward])
+        first = model.network.rewards[:1]
+        return model.tables | {reward: np.full_like(model.tables[reward], largest) for reward in first}
+
+    def _batch(self, model: Model, plan: Plan, tables: Tables, varying: Set[str]) -> Batched:
         """The first output of a plan composed with the model, for each variant."""
-        plan, count, varying = model.compose(plan), self._count, self._varying
+        plan, count = model.compose(plan), self.count
         plan = Builder(plan.sizes).plan(plan.outputs[0])
-        job = Job(add_batch_axis(plan, varying, count), tables, self._options)
+        job = Job(add_batch_axis(plan, varying, count), tables, self.options)
         return lambda tables: np.broadcast_to(job.run({**tables, **{k: tables[k].T for k in varying}})[0], count)
+
+
+def meu_job(model: Model, options: Options, tables: Tables) -> Job:
+    """A job for the MEU that takes no shortcut through the model's numbers, except for the zeros of its groups."""
+
+    def plan(network: Network) -> tuple[None, Job]:
+        return search_plan(lambda effort: (None, Elimination(network, effort).plan()), tables, options)
+
+    return with_best_groups(model.network, tables, model.tables, options, plan)[1]

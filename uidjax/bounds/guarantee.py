@@ -11,6 +11,7 @@ from uidjax.bounds.relaxation.algebra import Relaxation
 from uidjax.bounds.relaxation.bounding import upper_bound_of
 from uidjax.bounds.relaxation.guide import Guide
 from uidjax.bounds.scores import Scores
+from uidjax.errors import TooLargeError
 from uidjax.jobs import Job, search_plan
 from uidjax.model.network import Table, Tables
 from uidjax.options import Options
@@ -60,7 +61,7 @@ class Guarantee:
     def __init__(self, problem: Problem, scores: Scores) -> None:
         self._problem, sizes = problem, problem.network.sizes
         policies = tabulate(score_policies(problem.path, sizes, scores), sizes, math.inf) or {}
-        self._chances = ChanceNetwork(problem.network, policies)
+        self._chances = ChanceNetwork(replace(problem.network, risk_tolerance=problem.risk_tolerance), policies)
         self._tables = problem.tables | policy_inputs(policies)
         self.network = self._chances.network
 
@@ -69,13 +70,15 @@ class Guarantee:
 
     def run_exactly(self, job: Job) -> float:
         value = self._problem.offset + float(job.run()[0])
-        return value - self._problem.rounding(value)
+        return value - self._problem.rounding(abs(value) + (self._problem.risk_tolerance or 0))
 
     def relax(
         self, limit: WidthLimit, options: Options, checkpoint: Callable[[], None] = lambda: None
     ) -> tuple[float, bool]:
         """Minus the most that the strategy loses, and whether the limit has cost nothing."""
         network, problem = self.network, self._problem
+        if problem.risk_tolerance:
+            raise TooLargeError("A bound on the mean says nothing of the certain equivalent.")
         losses: Tables = {node: self._tables[source] for node, source in self._chances.sources.items()}
         losses.update({reward: -losses[reward] for reward in network.rewards})
         relaxation = Relaxation(network, stages(network), limit, Guide(network, losses), checkpoint=checkpoint)

@@ -14,12 +14,10 @@ SEVERITY = 8
 
 
 def softened(network: Network) -> Network:
-    """The network in which each constraint is a reward."""
-    return (
-        replace(network, rewards=(*network.rewards, *network.constraints), constraints=())
-        if network.constraints
-        else network
-    )
+    """The network in which each constraint is a reward, and risk does not count. That too can only raise the MEU."""
+    rewards = (*network.rewards, *network.constraints)
+    is_soft = not network.constraints and not network.risk_tolerance
+    return network if is_soft else replace(network, rewards=rewards, constraints=(), risk_tolerance=None)
 
 
 def penalty_for(network: Network, tables: Tables) -> float:

@@ -26,7 +26,7 @@ class Problem:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.risk_tolerance = model, model.network.risk_tolerance
         network, tables = penalised(model.network, model.tables)
         self.stages = stages.stages(network)
         self.unordered_size = stages.unordered_size(network.precedence, self.stages)

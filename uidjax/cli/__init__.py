@@ -27,7 +27,9 @@ COMMANDS = {
     "sensitivity": "analyses",
     "tornado": "analyses",
     "sweep": "analyses",
+    "two-way-sweep": "analyses",
     "uncertainty": "analyses",
+    "cost-effectiveness": "analyses",
     "risk": "analyses",
     "draw": "draw",
     "report": "report",
@@ -84,8 +86,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Find the best strategy and the maximum expected utility (MEU) of an influence diagram.
 
-    MODEL is a file, or a built-in example: used-car, oil-wildcatter, n-tests-7, tests-and-treatments, pigs-legs-4 or
-    maintenance-100, with any numbers.
+    MODEL is a file, or a built-in example: used-car, oil-wildcatter, n-tests-7, tests-and-treatments, wells-8,
+    pigs-legs-4 or maintenance-100, with any numbers.
 
     \b
     Try: uidjax solve used-car

@@ -21,9 +21,10 @@ from uidjax.cli.options import (
     memory_option,
     model_argument,
     opened,
+    states_named,
 )
 from uidjax.errors import ModelError
-from uidjax.formats import read_json_object
+from uidjax.formats import read_json_object, write_text
 from uidjax.model import Diagram
 from uidjax.options import HOUR
 
@@ -40,6 +41,7 @@ def _command(function: Analysis) -> click.Command:
     @engine_option
     @click.option("--insist", is_flag=True, help="Run even what is predicted to take over an hour.")
     @click.option("--plot", type=FILE, help="Also save a plot, as SVG, PNG or PDF.")
+    @click.option("--csv", "table", type=FILE, help="Also save the main table, for a spreadsheet.")
     @json_option
     @functools.wraps(function)
     def command(
@@ -48,13 +50,17 @@ def _command(function: Analysis) -> click.Command:
         evidence: tuple[str, ...],
         insist: bool,
         plot: Path | None,
+        table: Path | None,
         as_json: bool,
         **own: Any,
     ) -> None:
-        with opened(model, order, [plot], [own.get("policy"), own.get("strategy")]) as diagram:
+        with opened(model, order, [plot, table], [own.get("policy"), own.get("strategy")]) as diagram:
             result = function(
                 diagram, evidence=findings(diagram, evidence), max_seconds=None if insist else HOUR, **own
             )
+        if table:
+            # Excel needs the byte order mark to read UTF-8.
+            write_text(table, result.to_csv().encode("utf-8-sig", "backslashreplace"))
         if plot:
             from uidjax import pictures
 
@@ -77,7 +83,7 @@ def _played(function: Analysis) -> Analysis:
     def played(
         diagram: Diagram, fix: tuple[str, ...], policy: Path | None, strategy: Path | None, **rest: Any
     ) -> analysis.Result:
-        fixed, rules = findings(diagram, fix), read_json_object(policy) if policy else {}
+        fixed, rules = states_named(diagram, fix), read_json_object(policy) if policy else {}
         if both := fixed.keys() & rules.keys():
             raise ModelError(f"{min(both)!r} has both --fix and a policy in {policy}. Remove one.")
         return function(
@@ -96,6 +102,7 @@ def _nodes(help: str) -> Callable[[Analysis], Analysis]:
 
 
 _spread = _number("--spread", SPREAD, "A parameter's margin, as a share of it.")
+_entries = click.option("--entries", is_flag=True, help="Move single entries of tables, and not named parameters.")
 _seed = _number("--seed", 0, "For the random numbers.")
 
 
@@ -139,6 +146,7 @@ def evaluate(diagram: Diagram, **given: Any) -> analysis.Result:
 
 @_command
 @_nodes("A chance node to price.")
+@click.option("--before", metavar="DECISION", help="See each node just before this.  [default: as soon as it exists]")
 def value_of_information(diagram: Diagram, **given: Any) -> analysis.Result:
     """Rank the hidden nodes by the gain from seeing them."""
     return analysis.value_of_information(diagram, **given)
@@ -153,6 +161,7 @@ def value_of_order(diagram: Diagram, **given: Any) -> analysis.Result:
 
 @_command
 @_spread
+@_entries
 def sensitivity(diagram: Diagram, **given: Any) -> analysis.Result:
     """Rank every parameter by its effect on the MEU."""
     return analysis.sensitivity(diagram, **given)
@@ -161,24 +170,32 @@ def sensitivity(diagram: Diagram, **given: Any) -> analysis.Result:
 @_command
 @_number("--top", 10, "How many parameters to show.")
 @_spread
+@_entries
 @click.option(
     "--range", "ranges", type=(str, float, float), metavar="PARAMETER LOW HIGH", multiple=True,
     help="Show this parameter over this range, in place of the top ones. Repeatable.",
 )  # fmt: skip
-def tornado(diagram: Diagram, ranges: tuple[tuple[str, float, float], ...], **given: Any) -> analysis.Result:
+@click.option(
+    "--comparator", metavar="DECISION=OPTION", multiple=True,
+    help="Show the recommended strategy's advantage over always taking this option. Repeatable.",
+)  # fmt: skip
+def tornado(
+    diagram: Diagram, ranges: tuple[tuple[str, float, float], ...], comparator: tuple[str, ...], **given: Any
+) -> analysis.Result:
     """Solve with one parameter at a time set low and high."""
-    return analysis.tornado(diagram, ranges={label: ends for label, *ends in ranges}, **given)
+    ends = {label: own for label, *own in ranges}
+    return analysis.tornado(diagram, ranges=ends, comparator=states_named(diagram, comparator), **given)
 
 
 @_command
 @click.argument("parameter")
-@click.option("--low", type=float, help="Where to begin.  [default: 0 for a probability]")
-@click.option("--high", type=float, help="Where to end.  [default: 1 for a probability]")
+@click.option("--low", type=float, help="Where to begin.  [default: the parameter's range, or 0 for a probability]")
+@click.option("--high", type=float, help="Where to end.  [default: the parameter's range, or 1 for a probability]")
 @_number("--points", 41, "How many values of the MEU to give, besides those at the switches.")
 def sweep(diagram: Diagram, **given: Any) -> analysis.Result:
     """Vary one parameter, and find where the strategy switches.
 
-    PARAMETER is a label as `uidjax sensitivity` prints it.
+    PARAMETER is a name, or a label as `uidjax sensitivity` prints it.
 
     \b
     Example: uidjax sweep oil-wildcatter "Profit | Oil=wet, Drill=yes" --low 0 --high 200
@@ -187,17 +204,37 @@ def sweep(diagram: Diagram, **given: Any) -> analysis.Result:
 
 
 @_command
-@_number("--samples", 2_000, "How many sets of tables to draw.")
-@_number("--concentration", 50.0, "Draw each row of probabilities as if it came from this many cases.")
-@_number("--spread", 0.1, "The standard deviation of each utility and cost, as a share of it.")
-@_nodes("A node whose table is uncertain.")
-@_seed
-def uncertainty(diagram: Diagram, **given: Any) -> analysis.Result:
-    """Sample the tables, and see how often each option is best.
+@click.argument("first")
+@click.argument("second")
+@click.option("--first-range", type=(float, float), metavar="LOW HIGH", help="[default: the parameter's own]")
+@click.option("--second-range", type=(float, float), metavar="LOW HIGH", help="[default: the parameter's own]")
+@_number("--points", 101, "How many values of each parameter to try.")
+def two_way_sweep(diagram: Diagram, first_range: Any, second_range: Any, **given: Any) -> analysis.Result:
+    """Vary two parameters, and map where each strategy is best."""
+    return analysis.two_way_sweep(diagram, ranges=(first_range, second_range), **given)
 
-    This is probabilistic sensitivity analysis.
+
+@_command
+@_number("--samples", 2_000, "How many times to draw.")
+@click.option("--evppi", metavar="P1,P2", multiple=True, help="Find the value of learning just these. Repeatable.")
+@click.option("--at-wtp", "wtps", type=float, multiple=True, help="A point of the acceptability curves. Repeatable.")
+@_number("--concentration", 50.0, "For tables: draw each row of probabilities as if it came from this many cases.")
+@_number("--spread", 0.1, "For tables: the standard deviation of each utility and cost, as a share of it.")
+@_nodes("A node whose table to draw, in place of the parameters.")
+@_seed
+def uncertainty(diagram: Diagram, evppi: tuple[str, ...], wtps: tuple[float, ...], **given: Any) -> analysis.Result:
+    """Draw the parameters, and see how often the strategy is best.
+
+    This is probabilistic sensitivity analysis, with EVPI. If no parameter has a distribution, whole tables are drawn.
     """
-    return analysis.uncertainty(diagram, **given)
+    groups = [[each] if each in diagram.parameters else [name.strip() for name in each.split(",")] for each in evppi]
+    return analysis.uncertainty(diagram, evppi=groups, wtps=wtps or None, **given)
+
+
+@_command
+def cost_effectiveness(diagram: Diagram, **given: Any) -> analysis.Result:
+    """List the efficient strategies with their costs, effects and ICERs."""
+    return analysis.cost_effectiveness(diagram, **given)
 
 
 @_command

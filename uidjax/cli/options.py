@@ -32,10 +32,27 @@ def _choice(flag: str, kind: Any, help: str) -> Callable[[Command], Command]:
     return click.option(flag, type=click.Choice(choices, False), default=choices[0], show_default=True, help=help)
 
 
-order_option = click.option("--order", metavar="D1,D2", help="Add an arc from each listed decision to the next.")
+def _edit(flag: str, **more: Any) -> Callable[[Command], Command]:
+    """An option that `opened` applies to the diagram, so that no command has to pass it on."""
+    return click.option(
+        flag, expose_value=False, callback=lambda context, _, value: context.meta.update({flag: value}), **more
+    )
+
+
+order_option = _all_of(
+    click.option("--order", metavar="D1,D2", help="Add an arc from each listed decision to the next."),
+    _edit("--set", metavar="NAME=VALUE", multiple=True, help="Give a parameter another value. Repeatable."),
+    _edit("--wtp", type=float, metavar="W", help="The willingness to pay for one unit of effect."),
+    _edit("--risk-tolerance", type=float, metavar="R", help="Maximise the expectation of -exp(-total / R)."),
+)
 model_argument = _all_of(click.argument("model"), order_option)
-evidence_option = click.option(
-    "--evidence", metavar="NODE=STATE", multiple=True, help="A finding that every decision knows. Repeatable."
+evidence_option = _all_of(
+    click.option(
+        "--evidence", metavar="NODE=STATE", multiple=True, help="A finding that every decision knows. Repeatable."
+    ),
+    _edit(
+        "--likelihood", metavar="NODE=L1,L2", multiple=True, help="How likely a report is in each state. Repeatable."
+    ),
 )
 memory_option = click.option(
     "--memory", metavar="2GB", help="Limit on the tables alive at once.  [default: a safe share of what is free]"
@@ -81,12 +98,20 @@ def opened(
     else:
         diagram = formats.read(path)
     try:
-        yield diagram.with_order(_decisions(order, diagram)) if order else diagram
+        yield _edited(diagram.with_order(_decisions(order, diagram)) if order else diagram)
     except ModelError as error:
         raise ModelError(f"{model}: {error}") from None
 
 
-def findings(diagram: Diagram, pairs: Sequence[str]) -> dict[str, str]:
+def findings(diagram: Diagram, pairs: Sequence[str]) -> dict[str, Any]:
+    """The --evidence arguments, with any of --likelihood."""
+    found, likelihoods = states_named(diagram, pairs), _numbers_named("--likelihood")
+    for name in found.keys() & likelihoods.keys():
+        raise ModelError(f"{name!r} has both --evidence and --likelihood. Remove one.")
+    return {**found, **likelihoods}
+
+
+def states_named(diagram: Diagram, pairs: Sequence[str]) -> dict[str, str]:
     """NODE=STATE arguments as a dictionary. Names may themselves hold an equals sign."""
     found: dict[str, str] = {}
     for pair in pairs:
@@ -106,6 +131,38 @@ def echo_json(result: dict[str, Any]) -> None:
         click.echo(json.dumps(result, allow_nan=False))
     except ValueError:
         raise ModelError("A result is too large for float64, and so for JSON. Use a larger unit.") from None
+
+
+def edits() -> list[str]:
+    """The options that changed the diagram or its evidence, as they would be typed again."""
+    given = {
+        flag: own for flag, own in click.get_current_context().meta.items() if flag.startswith("--") and own is not None
+    }
+    return [f"{flag}={value}" for flag, own in given.items() for value in (own if isinstance(own, tuple) else [own])]
+
+
+def _edited(diagram: Diagram) -> Diagram:
+    given = click.get_current_context().meta
+    if values := _numbers_named("--set"):
+        diagram = diagram.with_parameters({name: own if len(own) > 1 else own[0] for name, own in values.items()})
+    if given["--wtp"] is not None:
+        diagram = diagram.with_wtp(given["--wtp"])
+    return diagram if given["--risk-tolerance"] is None else diagram.with_risk_tolerance(given["--risk-tolerance"])
+
+
+def _numbers_named(flag: str) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for pair in click.get_current_context().meta[flag]:
+        name, _, numbers = pair.rpartition("=")
+        try:
+            own = [float(number) for number in numbers.split(",")]
+        except ValueError:
+            name = ""
+        if not name:
+            raise ModelError(f"{flag} takes a name and numbers, such as price=2.5, and not {pair!r}.")
+        if found.setdefault(name.strip(), own) != own:
+            raise ModelError(f"{flag} gives {name!r} twice.")
+    return found
 
 
 def _decisions(order: str, diagram: Diagram) -> list[str]:

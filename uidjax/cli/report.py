@@ -11,6 +11,12 @@ from uidjax.cli.options import evidence_option, findings, memory_option, model_a
 @model_argument
 @click.option("-o", "--out", type=click.Path(path_type=Path), help="The page to write.  [default: NAME-report.html]")
 @click.option("--title", help="The page's heading.  [default: the model's name]")
+@click.option("--question", help="What is to be decided, in your words.")
+@click.option(
+    "--sections", metavar="S1,S2",
+    help="Of recommendation, model, strategy, options, cost-effectiveness, information, sensitivity, uncertainty, "
+    "risk, parameters and tables.  [default: all that apply]",
+)  # fmt: skip
 @evidence_option
 @memory_option
 @click.option(
@@ -22,6 +28,8 @@ def report(
     order: str | None,
     out: Path | None,
     title: str | None,
+    question: str | None,
+    sections: str | None,
     evidence: tuple[str, ...],
     memory: str | None,
     max_seconds: float | None,
@@ -42,6 +50,8 @@ def report(
         page = reports.report(
             diagram,
             title=title or f"Decision analysis: {name}",
+            question=question,
+            sections=[name.strip() for name in sections.split(",")] if sections else None,
             evidence=findings(diagram, evidence),
             memory=memory,
             max_seconds=reports.SECTION_SECONDS if max_seconds is None else max_seconds,

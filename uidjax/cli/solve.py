@@ -16,6 +16,7 @@ from uidjax.cli.options import (
     FILE,
     depth_option,
     echo_json,
+    edits,
     evidence_option,
     exact_options,
     findings,
@@ -25,6 +26,8 @@ from uidjax.cli.options import (
 )
 from uidjax.cli.progress import progress_bar
 from uidjax.errors import HostError, OutOfMemoryError, TooLargeError
+from uidjax.model.criteria import total_unit
+from uidjax.model.weighing import objective_of
 
 
 @click.command()
@@ -62,7 +65,12 @@ def solve(
             with _joined(coordinator, hosts, rank) if is_shared else nullcontext(), progress_bar("Solving") as progress:
                 solution = solving.solve(diagram, evidence=findings(diagram, evidence), progress=progress, **options)
         except TooLargeError as error:
-            words = [model, *(["--order", order] if order else []), *(f"--evidence={each}" for each in evidence)]
+            words = [
+                model,
+                *(["--order", order] if order else []),
+                *(f"--evidence={each}" for each in evidence),
+                *edits(),
+            ]
             advice = f"For a near-best strategy and bounds on the MEU, run: uidjax bound {shlex.join(words)}"
             raise TooLargeError(f"{model}: {error}\n{advice}") from None
     # The file goes first, since printing fails if nobody is reading. A failure to save must not cost the MEU either.
@@ -73,9 +81,10 @@ def solve(
         if as_json:
             echo_json({"meu": solution.meu, "method": solution.method, "seconds": solution.seconds})
         else:
-            click.echo(
-                f"Maximum expected utility: {float(solution.expected):.{12 if options['dtype'] == 'float64' else 6}g}\n"
-            )
+            from uidjax.strategy.text import plain
+
+            value = f"{float(solution.expected):.{12 if options['dtype'] == 'float64' else 6}g}"
+            click.echo(plain(f"{objective_of(diagram)}: {value} {total_unit(diagram.criteria) or ''}".rstrip()) + "\n")
             click.echo(solution.strategy.text(depth))
 
 

@@ -46,7 +46,7 @@ def compile(
     dtype: DType = "float64",
     max_seconds: float | None = HOUR,
 ) -> "Compiled":
-    """The MEU as a function of `diagram.tables`, to which `jax.jit`, `jax.grad` and `jax.vmap` apply.
+    """The MEU as a function of tables and parameters by name, to which `jax.jit`, `jax.grad` and `jax.vmap` apply.
 
     The function renormalises each row of probabilities. At a tie, its gradient is that of one best strategy.
     The diagram's own tables may be tracers.
@@ -105,7 +105,7 @@ def compile(
     def planned(zeros: FixedZeros) -> tuple[FixedZeros, Elimination, Plan]:
         # A soft maximum depends on how the choices are laid out, so it keeps to the S-DAG.
         supports = zeros.supports if temperature is None else {}
-        elimination, job = with_best_groups(zeros.network, supports, options, eliminate)
+        elimination, job = with_best_groups(zeros.network, model.tables, supports, options, eliminate)
         return zeros, elimination, job.plan
 
     def optimising(zeros: FixedZeros, elimination: Elimination, plan: Plan) -> Compiled:

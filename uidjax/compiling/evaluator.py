@@ -14,9 +14,12 @@ from uidjax.errors import ModelError
 from uidjax.gradient_memory import fit_with_gradient
 from uidjax.lowering import Model
 from uidjax.lowering.evidence import FLOOR, floor_for
+from uidjax.lowering.infinities import finite_part
 from uidjax.lowering.zero_rows import Reach
 from uidjax.model import Diagram
 from uidjax.model.network import Tables
+from uidjax.model.parameters import values_of
+from uidjax.model.weighing import stored_weights, weight_of
 from uidjax.options import Options
 from uidjax.plan.steps import Builder, Plan
 
@@ -55,16 +58,21 @@ class Evaluator:
         if isinstance(numbers, Diagram):
             if numbers.structure != self.model.written.structure:
                 raise ModelError("This diagram has other nodes, states or arcs than the compiled one. Compile it too.")
-            return numbers.tables
+            written = self.model.written
+            if numbers.terms[1:] != written.terms[1:]:
+                raise ModelError("This diagram has other criteria or another risk tolerance. Compile it too.")
+            return {**numbers.tables, **{k: v for k, v in numbers.parameter_values.items() if k in written.parameters}}
         numbers = {} if numbers is None else numbers
         return {**self._traced, **numbers} if self._traced and isinstance(numbers, Mapping) else numbers
 
     def run(self, plan: Plan, axes: Sequence[tuple[int, ...]], tables: Any, others: Sequence[Given]) -> jax.Array:
         """The outputs one after another, each with these axes. They are NaN where the tables break a rule on zeros."""
         written, source = self.model.written, self.model.source
-        arrays = check_arrays(tables, {name: leaf.shape for name, leaf in written.named_leaves}, self.dtype, "table")
-        for name in arrays.keys() & written.with_infinities:
-            arrays[name] = jnp.where(np.isinf(written[name].table).reshape(arrays[name].shape), 0, arrays[name])
+        shapes = {name: leaf.shape for name, leaf in written.named_leaves}
+        shapes |= {name: (own.length,) if own.length else () for name, own in written.parameters.items()}
+        arrays = self._plain_tables(
+            check_arrays(tables, shapes, self.dtype, "table or parameter" if written.parameters else "table")
+        )
         is_defined: Any = True
         for name in sorted(self.masks.keys() & arrays.keys()):
             rows = arrays[name].reshape((mask := self.masks[name]).shape)
@@ -85,6 +93,26 @@ class Evaluator:
             marks = [Given(key, t.astype(self.dtype), 0) for key, t in inputs.items() if isinstance(t, jax.Array)]
             is_defined &= self._call(self._reach.plan, [()], [], marks, inputs)[0] == 0
         return result if is_defined is True else jnp.where(is_defined, result, np.nan)
+
+    def _plain_tables(self, arrays: dict[str, jax.Array]) -> dict[str, jax.Array]:
+        """From the user's tables and parameters, those of the source that they change."""
+        written = self.model.written
+        given = {
+            name: arrays.pop(name).reshape(own.length or ())
+            for name, own in written.parameters.items()
+            if name in arrays
+        }
+        values, moved = values_of(written.parameters, given, jnp)
+        weights = stored_weights(written, given, jnp)
+        for node in written:
+            if node.formulas and node.name not in arrays and node.formulas.names & moved:
+                arrays[node.name] = node.formulas.at(values, jnp)
+            if node.name in arrays and node.name in written.with_infinities:
+                arrays[node.name] = jnp.where(np.isinf(node.table).ravel(), 0, arrays[node.name].ravel())
+            weight = weight_of(written, node, weights) if node.is_reward and written.criteria else None
+            if isinstance(weight, jax.Array) or (weight is not None and node.name in arrays):
+                arrays[node.name] = weight * arrays.get(node.name, finite_part(node.table))
+        return {name: own if own.dtype == self.dtype else own.astype(self.dtype) for name, own in arrays.items()}
 
     def _call(
         self, plan: Plan, axes: Sequence[tuple[int, ...]], free: Sequence[Given], fixed: Sequence[Given], rest: Tables

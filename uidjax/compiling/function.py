@@ -92,6 +92,10 @@ class Compiled:
 
     def _arguments(self, tables: AnyTables, policies: Mapping[str, Any] | None, temperature: Any) -> tuple[Any, ...]:
         check_precision(self.dtype)
+        if policies and self._strategy and self._evaluator.model.network.risk_tolerance:
+            raise ModelError(
+                "Under a risk tolerance a strategy is fixed. To vary a decision's policy, compile with policy=."
+            )
         if temperature is not None and TEMPERATURE not in self._evaluator.constants:
             raise ModelError("This function takes exact maxima. For smooth ones, compile it with a temperature.")
         return self._evaluator.tables_in(tables), policies or {}, temperature

@@ -8,6 +8,7 @@ from uidjax.errors import ModelError
 from uidjax.graph import bits
 from uidjax.model import Diagram, Node, utility
 from uidjax.model.partial_order import partial_order_of
+from uidjax.model.weighing import plain_numbers
 
 Turn = tuple[list[str], str]
 
@@ -48,7 +49,7 @@ def classical_nodes(diagram: Diagram, *, recall_arcs: bool = False) -> list[Node
 
     With `recall_arcs`, a decision has all of its past as parents, for tools that do not assume perfect recall.
     """
-    knows: dict[str, list[str]] = {}
+    diagram, knows = plain_numbers(diagram), dict[str, list[str]]()
     past: list[str] = []
     for seen, name in stages(diagram):
         knows[name] = [*(past if recall_arcs else past[-1:]), *seen]
@@ -72,6 +73,8 @@ def _refuse_asymmetry(diagram: Diagram) -> None:
     features = [(node.name, "is a constraint") for node in diagram if node.kind == "constraint"]
     features += [(node.name, "is seen only if it is revealed") for node in diagram if node.revealed_by]
     features += [(name, "forbids something by an infinite entry") for name in diagram.with_infinities]
+    if diagram.risk_tolerance:
+        raise ModelError("The diagram has a risk tolerance, which only the native format can hold. Save as .json.")
     for name, feature in features:
         raise ModelError(f"Node {name!r} {feature}, which only the native format can hold. Save as .json.")
 

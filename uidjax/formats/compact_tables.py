@@ -54,7 +54,7 @@ def tree(
     masks = [indicator(draft, top, states, axes) for states, _ in branches]
     shape = np.broadcast_shapes(masks[0].shape, *{table.shape for _, table in branches})
     draft.allowance.take_table(name, shape)
-    merged = np.empty(shape)
+    merged = np.empty(shape, np.result_type(*[table for _, table in branches]))
     for mask, (_, table) in zip(masks, branches):
         np.copyto(merged, table, where=mask)
     return merged

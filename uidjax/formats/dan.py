@@ -3,7 +3,9 @@
 A variable that may not exist gets one more state for that, and so does a decision that may be skipped.
 """
 
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Container, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -46,8 +48,26 @@ def apply_links(draft: DiagramDraft, links: Sequence[DanLink]) -> None:
             _restrict_options(draft, name, into[name])
         elif draft[name].table is not None:
             _mark_absence(draft, name, into[name], written)
-    _reveal(draft, [link for link in links if link.reveals and draft[link.head].kind == "chance"])
+    revealing = [link for link in links if link.reveals and draft[link.head].kind == "chance"]
+    counts = Counter([link.head for link in revealing])
+    spare = [link for link in revealing if counts[link.head] > 1 and _only_reveals(draft, link)]
+    _reveal(draft, revealing, {link.head for link in spare})
     _drop_information(draft)
+    # Any one revealer is enough, so a node must not wait for the others as it would for its parents.
+    for link in spare:
+        parents = tuple([parent for parent in draft[link.head].parents if parent != link.tail])
+        draft.change(link.head, parents=parents, table=_along_tail(draft, link)[:, 0].ravel())
+
+
+def _only_reveals(draft: DiagramDraft, link: DanLink) -> bool:
+    return draft[link.tail].kind == "decision" and not np.ptp(_along_tail(draft, link), axis=1).any()
+
+
+def _along_tail(draft: DiagramDraft, link: DanLink) -> np.ndarray:
+    """The head's table, with the tail as the middle one of three axes."""
+    parents = draft[link.head].parents
+    before = math.prod([draft.sizes[parent] for parent in parents[: parents.index(link.tail)]])
+    return draft[link.head].table.reshape(before, draft.sizes[link.tail], -1)
 
 
 def _dead(draft: DiagramDraft, link: DanLink) -> np.ndarray:
@@ -107,9 +127,9 @@ def _mark_absence(draft: DiagramDraft, name: str, links: Sequence[DanLink], writ
             )
 
 
-def _reveal(draft: DiagramDraft, links: Sequence[DanLink]) -> None:
+def _reveal(draft: DiagramDraft, links: Sequence[DanLink], kept_hidden: Container[str]) -> None:
     """A revealer that is never known reveals nothing."""
-    for link in links:
+    for link in (link for link in links if link.head not in kept_hidden):
         tail = draft[link.tail]
         # Where each option shows the variable or removes it, nothing is left hidden.
         if tail.kind == "decision" and (np.isin(tail.states, link.reveals) | _dead(draft, link)).all():

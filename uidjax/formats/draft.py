@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,9 +10,10 @@ import numpy as np
 from uidjax.errors import ModelError, suggest
 from uidjax.formats.axes import aligned, flattened
 from uidjax.formats.classical import unused
+from uidjax.formats.estimates import Estimates
 from uidjax.formats.limits import Allowance
 from uidjax.formats.super_values import Combination, additive_utilities
-from uidjax.model import Diagram, Node, constraint
+from uidjax.model import Criterion, Diagram, Node, constraint
 from uidjax.model.node import Kind
 
 TableOrder = Literal["node fastest", "first fastest", "node slowest"]
@@ -33,6 +34,7 @@ class DiagramDraft:
         self.sizes: dict[str, int] = {}
         self.combinations: dict[str, Combination] = {}
         self.allowance = Allowance()
+        self.estimates = Estimates(self.nodes)
 
     def __getitem__(self, name: str) -> Node:
         if name not in self.nodes:
@@ -121,18 +123,20 @@ class DiagramDraft:
                         "Remove the link or make the node observable."
                     )
 
-    def diagram(self, scales: dict[str, float] | None = None) -> Diagram:
-        """The finished diagram. `scales` has factors for utilities that no other one combines."""
+    def diagram(self, criteria: Mapping[str, Criterion] | None = None) -> Diagram:
         if all(node.is_random for node in self.nodes.values()):
             raise bayesian_network() if self.nodes else ModelError("The file declares no nodes. It may be cut off.")
         for name, node in self.nodes.items():
             if node.kind != "decision" and node.table is None and name not in self.combinations:
                 raise ModelError(f"Node {name!r} has no table. Give it one, or check whether the file is cut off.")
         tables = {name: node for name, node in self.nodes.items() if node.kind == "utility" and node.table is not None}
-        terms = additive_utilities(tables, self.combinations, scales or {}, self.sizes, self.allowance)
-        return Diagram(
-            terms.get(name, node) for name, node in self.nodes.items() if node.kind != "utility" or name in terms
-        )
+        terms = additive_utilities(tables, self.combinations, self.sizes, self.allowance)
+        nodes = [
+            dataclasses.replace(node, parents=terms[name].parents, table=terms[name].table) if name in terms else node
+            for name, node in self.nodes.items()
+            if node.kind != "utility" or name in terms
+        ]
+        return Diagram(nodes, parameters=self.estimates.parameters, criteria=criteria)
 
     def _check_undefined(self, name: str) -> None:
         if self[name].table is not None or name in self.combinations:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,11 @@ import pyparsing as pp
 from uidjax.errors import ModelError, listing
 from uidjax.formats.blocks import Declaration, Syntax, parse, property_of, unquoted
 from uidjax.formats.draft import DiagramDraft, bayesian_network
+from uidjax.formats.estimates import Symbolic, label_of, shares_of_rest
 from uidjax.formats.files import read_text
-from uidjax.formats.numbers import parse_numbers
+from uidjax.formats.numbers import NUMBER, parse_numbers
 from uidjax.formats.super_values import Combination, uncombined
-from uidjax.model import Diagram, Node
+from uidjax.model import Diagram, Node, Parameter
 from uidjax.model.node import Kind
 from uidjax.model.rows import MOST_ROUNDING
 from uidjax.model.tables import describe_row
@@ -124,6 +126,9 @@ def _define(draft: DiagramDraft, block: Declaration, name: str, parents: Sequenc
         if not (inside.startswith("(") and inside.endswith(")")):
             raise ModelError(f"The table of {name!r} must stand in parentheses.")
         numbers = _keyed(draft, name, parents, inside[1:-1]) if "[" in _bare(inside) else _flat(draft[name], inside)
+        if "[" not in _bare(inside) and "|" in inside:
+            draft.align(name, numbers, [name, *parents], [name, *parents])
+            numbers = _with_parameters(draft, [name, *parents], numbers, inside[1:-1])
         draft.set_numbers(name, parents, numbers, "node slowest")
     elif form:
         raise ModelError(f"Node {name!r} has values of the form {form[:40]!r}, which is not supported. Use a table.")
@@ -152,6 +157,30 @@ def _flat(node: Node, table: str) -> np.ndarray:
     if "#" in text and not node.is_random:
         raise ModelError(f"The table of {node.name!r} has a '#', which only a probability may be. Write a number.")
     return numbers
+
+
+def _with_parameters(draft: DiagramDraft, axes: Sequence[str], numbers: np.ndarray, table: str) -> np.ndarray:
+    """Each entry with a range or a name becomes a parameter, and the rest of its distribution follows it."""
+    name, entries = axes[0], numbers.ravel().astype(object)
+    notes = re.findall(rf'(#|{NUMBER})(?:\s*\|\s*range\s*\(([^()]*)\))?(?:\s*\|\s*"([^"]*)")?', table)
+    varying = [draft[axis] for axis in axes if draft[axis].states]
+    for at, ((word, ends, label), states) in enumerate(zip(notes, product(*[axis.states for axis in varying]))):
+        if word != "#" and (ends or label):
+            own = parse_numbers(ends.replace(",", " "), f"a range of {name!r}").tolist()
+            parameter = Parameter(entries[at], tuple(own) if len(set(own)) > 1 else None)
+            entries[at] = draft.estimates.add(
+                label or label_of(name, [(a.name, s) for a, s in zip(varying, states)]), parameter
+            )
+    positions = np.arange(entries.size).reshape(draft.sizes[name], -1).T.tolist()
+    for column in positions if draft[name].is_random else ():
+        if any(isinstance(entries[at], Symbolic) for at in column):
+            weights = {at: 1.0 for at in column if notes[at][0] == "#"}
+            weights = weights or {
+                at: entries[at] for at in column if not isinstance(entries[at], Symbolic) and entries[at]
+            }
+            for at, share in zip(weights, shares_of_rest(list(weights.values()))):
+                entries[at] = share
+    return entries
 
 
 def _keyed(draft: DiagramDraft, name: str, parents: Sequence[str], table: str) -> np.ndarray:

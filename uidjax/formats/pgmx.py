@@ -4,7 +4,7 @@ from pathlib import Path
 
 from uidjax.errors import ModelError, listing
 from uidjax.formats.draft import DiagramDraft, bayesian_network
-from uidjax.formats.numbers import parse_numbers
+from uidjax.formats.pgmx_criteria import assign_criteria
 from uidjax.formats.pgmx_links import add_links
 from uidjax.formats.pgmx_potentials import add_potential, names_in
 from uidjax.formats.xml_text import Element, at, attribute, child, read_xml
@@ -13,7 +13,6 @@ from uidjax.model import Diagram
 TYPES = ("InfluenceDiagram", "DAN")
 DYNAMIC_TYPES = ("MID", "MPAD", "DynamicLIMID", "DBN", "MDP", "POMDP", "DEC_POMDP")
 ROLES = ("chance", "decision", "utility")
-OPTIONS = "InferenceOptions/MulticriteriaOptions"
 
 
 def read(path: Path) -> Diagram:
@@ -30,9 +29,7 @@ def read(path: Path) -> Diagram:
         with at(potential):
             add_potential(draft, potential)
     add_links(draft, body.findall("Links/Link"), is_dan)
-    scales = _scales(root)
-    _check_combined_scales(draft, scales)
-    return draft.diagram(scales)
+    return draft.diagram(assign_criteria(draft, root))
 
 
 def _check_type(kind: str) -> None:
@@ -49,8 +46,6 @@ def _check_options(root: Element) -> None:
         with at(policy):
             owner = listing(names_in(policy, "Variables/Variable")[:1])
             raise ModelError(f"A policy is imposed on decision {owner}, which is not supported. Remove the policy.")
-    if root.findtext(f".//{OPTIONS}/SelectedAnalysisType", "").strip() == "COST_EFFECTIVENESS":
-        raise ModelError("A cost-effectiveness analysis is selected, which has no single MEU. Select unicriterion.")
     for finding in root.xpath("(.//Evidence/EvidenceCase)[1]/Finding"):
         with at(finding):
             raise ModelError(
@@ -71,35 +66,3 @@ def _declare(draft: DiagramDraft, variable: Element, is_dan: bool) -> None:
         )
     is_seen = is_dan and role == "chance" and variable.find("AlwaysObserved") is not None
     draft.declare(name, "observable" if is_seen else role, names_in(variable, "States/State"))
-
-
-def _scales(root: Element) -> dict[str, float]:
-    """The factor of each utility. One that names no criterion has the first."""
-    factors = {}
-    for scale in root.iterfind(f".//{OPTIONS}/Unicriterion/Scales/Scale"):
-        with at(scale):
-            criterion = attribute(scale, "Criterion")
-            numbers = parse_numbers(attribute(scale, "Value"), f"the scale of {criterion!r}")
-            if numbers.size != 1:
-                raise ModelError(f"The scale of {criterion!r} must be one number.")
-            factors[criterion] = numbers.item()
-    first = root.xpath("string(ProbNet/DecisionCriteria/Criterion/@name)")
-    return {
-        variable.get("name"): factors.get(variable.xpath("string(Criterion/@name)") or first, 1.0)
-        for variable in root.iterfind("ProbNet/Variables/Variable[@role='utility']")
-    }
-
-
-def _check_combined_scales(draft: DiagramDraft, scales: dict[str, float]) -> None:
-    """OpenMarkov scales before combining in some analyses and after it in others, so the scales must agree."""
-    for name, combination in draft.combinations.items():
-        if combination.is_product and scales[name] != 1:
-            raise ModelError(
-                f"The product {name!r} has a criterion with the scale {scales[name]:g}, which could apply once or to "
-                "each factor. Set the scale to 1, and put it into the table of one factor."
-            )
-        for parent in combination.parents:
-            if scales[parent] != scales[name]:
-                raise ModelError(
-                    f"Node {name!r} combines {parent!r}, whose criterion has another scale. Give both one criterion."
-                )

@@ -10,6 +10,7 @@ from uidjax.formats.axes import flattened
 from uidjax.formats.compact_tables import noisy_max, tree
 from uidjax.formats.draft import DiagramDraft
 from uidjax.formats.limits import MOST_NESTING, nested_too_deeply
+from uidjax.formats.pgmx_uncertainty import with_parameters
 from uidjax.formats.super_values import Combination
 from uidjax.formats.xml_text import Element, attribute, child, numbers_in, text_of
 
@@ -67,6 +68,9 @@ class _Expansion:
         else:
             tag = "Parameters" if potential.find("Parameters") is not None else "Values"
             numbers, given = numbers_in(child(potential, tag), self.name), names_in(potential, "Variables/Variable")
+            if values := potential.findall("UncertainValues/Value"):
+                self.draft.align(self.name, numbers, given[::-1], self.axes)
+                numbers = with_parameters(self.draft, self.name, given, numbers, values)
         return self.draft.align(self.name, numbers, given[::-1], self.axes)
 
     def _noisy_gate(self, potential: Element) -> np.ndarray:

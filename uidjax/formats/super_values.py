@@ -37,7 +37,6 @@ def uncombined(utilities: Iterable[str], combinations: Mapping[str, Combination]
 def additive_utilities(
     tables: Mapping[str, Node],
     combinations: Mapping[str, Combination],
-    scales: Mapping[str, float],
     sizes: AxisSizes,
     allowance: Allowance,
 ) -> dict[str, Node]:
@@ -53,7 +52,7 @@ def additive_utilities(
         else:
             terms[name] = _sum(parts, combination.weights or [1.0] * len(parts))
     last = uncombined(terms, combinations)
-    objective = _sum([terms[name] for name in last], [scales.get(name, 1.0) for name in last])
+    objective = _sum([terms[name] for name in last], [1.0] * len(last))
     return {
         name: utility(name, tables[name].table * weight, parents=tables[name].parents)
         for name, weight in objective.items()

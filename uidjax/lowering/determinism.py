@@ -18,7 +18,7 @@ def with_shortcuts(network: Network, tables: Tables, results: Iterable[int] | No
     decisions = network.decision_set
     rewards = tuple([v for v in network.rewards if v not in decisions or np.count_nonzero(tables[v])])
     reveals, tables = {}, dict(tables)
-    for result in network.random if results is None else results:
+    for result in () if network.risk_tolerance else network.random if results is None else results:
         axes = network.axes[result]
         if result not in network.precedence.waits or decisions.isdisjoint(axes):
             continue

@@ -18,10 +18,9 @@ from uidjax.model.revelation import unused_name
 from uidjax.options import Options
 from uidjax.plan.buckets import Buckets
 from uidjax.plan.contraction import Contractor, Effort
-from uidjax.plan.steps import MAX_SUM, SUM_PRODUCT, Op, Scope, Step, cluster_of
+from uidjax.plan.steps import LOG_SUM, MAX_SUM, SUM_PRODUCT, Scope, Step, cluster_of
 from uidjax.units import format_bytes
 
-LOG_SUM = Op("add", "logaddexp")
 TOP_FLOORS = {"float64": 1e-100, "float32": 1e-12}
 """Small enough to vanish in any sum, and large enough to leave room below."""
 FLOOR = ("floor",)
@@ -69,7 +68,7 @@ def absorb_evidence(model: Model, evidence: Mapping[str, str], options: Options,
         recipes.unfloored = posterior
         recipes.steps |= findings.open_zeros()
         findings.inputs[FLOOR] = floor_for([node.table for node in diagram if node.is_reward], options.dtype)
-    lowered, inputs = Diagram(nodes.values()), model.inputs | findings.inputs
+    lowered, inputs = diagram.with_only(nodes.values()), model.inputs | findings.inputs
     origins = {**model.origins, **costs}
     return Model(model.written, model.source, lowered, dict(evidence), float(log_evidence), origins, inputs, recipes)
 

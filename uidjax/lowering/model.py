@@ -46,7 +46,7 @@ class Model:
     written: Diagram
     """As the user wrote it."""
     source: Diagram
-    """The same, with helper nodes in place of revelation and of infinities."""
+    """The same in plain numbers, with helper nodes for revelation, infinities and likelihoods."""
     diagram: Diagram
     """As the solvers see it. It has a node of the same name for each of the source's, and some helper nodes."""
     evidence: Mapping[str, str] = field(default_factory=dict)

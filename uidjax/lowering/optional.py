@@ -47,10 +47,10 @@ class Candidate(NamedTuple):
         return functools.reduce(np.convolve, [np.array(self.levels[each], float) for each in components])
 
 
-def candidates_in(network: Network, supports: Supports) -> list[Candidate]:
-    found = []
-    for each in unordered_sets(network) if len(network.decision_set) >= FEWEST_DECISIONS else ():
-        if len(each.decisions) < FEWEST_DECISIONS or len((group := find_group(network, supports, each)).idle) < 2:
+def candidates_in(network: Network, supports: Supports, fewest: int | None = None) -> list[Candidate]:
+    found, fewest = [], fewest or FEWEST_DECISIONS
+    for each in unordered_sets(network) if len(network.decision_set) >= fewest else ():
+        if len(each.decisions) < fewest or len((group := find_group(network, supports, each)).idle) < 2:
             continue
         transitions = Transitions(network, group, supports)
         levels = {component: levels_of(transitions, [component], MOST_CHUNK_STATES) for component in group.components}

@@ -10,12 +10,11 @@ import numpy as np
 from uidjax.errors import ModelError, listing, suggest
 from uidjax.lowering.model import Model, Recipes
 from uidjax.model import Diagram, Node, utility
+from uidjax.model.keyed import OTHERWISE
 from uidjax.model.labelled import align_labels
 from uidjax.model.partial_order import partial_order_of
 from uidjax.model.revelation import unused_name
 from uidjax.model.tables import check_table
-
-OTHERWISE = "*"
 
 
 def impose_policy(model: Model, policy: Mapping[str, Any], any_numbers: bool) -> Model:
@@ -51,7 +50,7 @@ def impose_policy(model: Model, policy: Mapping[str, Any], any_numbers: bool) ->
         nodes += [rule, utility(costs[node.name], -node.table, parents=[node.name])]
     origins = {**model.origins, **{helper: name for name, helper in (*turns.items(), *costs.items())}}
     inputs = model.inputs | {policy_key(name): rule.table for name, rule in rules.items()}
-    return dataclasses.replace(model, diagram=Diagram(nodes), origins=origins, inputs=inputs, recipes=recipes)
+    return dataclasses.replace(model, diagram=diagram.with_only(nodes), origins=origins, inputs=inputs, recipes=recipes)
 
 
 def policy_key(decision: str) -> tuple[str, str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +15,23 @@ from numpy.typing import ArrayLike
 from uidjax.display import Drawable
 from uidjax.errors import ModelError, suggest
 from uidjax.graph import reachable
+from uidjax.model.criteria import COST, EFFECT, Criterion, check_criteria
 from uidjax.model.node import STATELESS, After, Kind, Node, StateLists
-from uidjax.model.tables import check_table, has_zero_row
+from uidjax.model.parameters import Parameter, check_parameters, finite, lengths_of, parameter_called, values_of
+from uidjax.model.tables import check_node, has_zero_row
 from uidjax.model.traced import is_tracer
 
-Structure = tuple[tuple[str, Kind, tuple[str, ...], tuple[str, ...], StateLists, bytes], ...]
+Structure = tuple[tuple[str, Kind, tuple[str, ...], tuple[str, ...], StateLists, str | None, bytes], ...]
 Piece = Node | After | Sequence[Node | After]
 """A node, or what a shorthand such as `optional_test` returns."""
+
+
+class Terms(NamedTuple):
+    """What a diagram has besides its nodes, in a form that can be hashed."""
+
+    parameters: tuple[tuple[str, Parameter], ...] = ()
+    criteria: tuple[tuple[str, Criterion], ...] = ()
+    risk_tolerance: float | None = None
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -47,14 +58,26 @@ class Diagram(Drawable):
     """The nodes that have a row of zeros. Solving checks that no such row can be reached."""
     traced: tuple[str, ...]
     """The nodes whose tables are JAX tracers. Only a compiled function can take such a diagram."""
+    terms: Terms
     _by_name: Mapping[str, Node]
 
-    def __init__(self, nodes: Iterable[Piece]) -> None:
-        given = _by_distinct_name(nodes, {})
-        by_name = {
-            name: dataclasses.replace(node, table=check_table(node, _parents(node, given)))
-            for name, node in given.items()
-        }
+    def __init__(
+        self,
+        nodes: Iterable[Piece],
+        *,
+        parameters: Mapping[str, Any] | None = None,
+        criteria: Mapping[str, Any] | None = None,
+        risk_tolerance: float | None = None,
+    ) -> None:
+        """`parameters` and `criteria` map names to a `Parameter` or a `Criterion`, or to the value or weight alone."""
+        given, parameters = _by_distinct_name(nodes, {}), check_parameters({} if parameters is None else parameters)
+        lengths, values = lengths_of(parameters), values_of(parameters, {})[0] if parameters else {}
+        criteria = check_criteria({} if criteria is None else criteria, lengths)
+        if risk_tolerance is not None and not (risk_tolerance := finite(risk_tolerance, "The risk tolerance")) > 0:
+            raise ModelError(f"The risk tolerance must be above 0, not {risk_tolerance:g}.")
+        _check_names(given, parameters, criteria)
+        by_name = {name: check_node(node, _parents(node, given), lengths, values) for name, node in given.items()}
+        object.__setattr__(self, "terms", Terms(tuple(parameters.items()), tuple(criteria.items()), risk_tolerance))
         object.__setattr__(self, "nodes", tuple(by_name.values()))
         object.__setattr__(self, "sorted_nodes", _parents_first(self.nodes))
         object.__setattr__(self, "with_zero_rows", frozenset(node.name for node in self.nodes if has_zero_row(node)))
@@ -64,10 +87,10 @@ class Diagram(Drawable):
             _check_revealers(self, revealed)
 
     @classmethod
-    def from_leaves(cls, structure: Structure, leaves: Iterable[Any]) -> "Diagram":
+    def from_leaves(cls, static: tuple[Structure, Terms], leaves: Iterable[Any]) -> "Diagram":
         """JAX puts anything into a pytree, such as gradients, so the leaves are checked only once a node is needed."""
         diagram = object.__new__(cls)
-        vars(diagram).update(structure=structure, leaves=tuple(leaves))
+        vars(diagram).update(structure=static[0], terms=static[1], leaves=tuple(leaves))
         return diagram
 
     if not TYPE_CHECKING:
@@ -76,28 +99,46 @@ class Diagram(Drawable):
             if name not in self.__dataclass_fields__ or "leaves" not in vars(self):
                 raise AttributeError(f"'Diagram' object has no attribute {name!r}")
             leaves = iter(self.leaves)
-            self.__init__(
-                Node(*fields, np.frombuffer(allowed, bool) if allowed else next(leaves), revealed_by)
-                for *fields, revealed_by, allowed in self.structure
-            )
+            nodes = [
+                Node(*fields, np.frombuffer(allowed, bool) if allowed else next(leaves), revealed_by, criterion)
+                for *fields, revealed_by, criterion, allowed in self.structure
+            ]
+            vars(self).update(vars(self.with_only(nodes)))
             return vars(self)[name]
 
     @cached_property
     def structure(self) -> Structure:
-        """Each node's name, kind, states, parents and revealers, and a constraint's table."""
+        """Each node's name, kind, states, parents, revealers and criterion, and a constraint's table."""
+        rules = [node.table.tobytes() if node.kind == "constraint" else b"" for node in self.nodes]
         return tuple(
-            [
-                (
-                    n.name,
-                    n.kind,
-                    n.states,
-                    n.parents,
-                    n.revealed_by,
-                    n.table.tobytes() if n.kind == "constraint" else b"",
-                )
-                for n in self.nodes
-            ]
+            [(n.name, n.kind, n.states, n.parents, n.revealed_by, n.criterion, r) for n, r in zip(self.nodes, rules)]
         )
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        return MappingProxyType(dict(self.terms.parameters))
+
+    @property
+    def parameter_values(self) -> dict[str, Any]:
+        """Those that no formula defines, as a compiled diagram takes them."""
+        return {name: np.array(own.value)[()] for name, own in self.terms.parameters if not own.is_derived}
+
+    @property
+    def criteria(self) -> Mapping[str, Criterion]:
+        return MappingProxyType(dict(self.terms.criteria))
+
+    @property
+    def risk_tolerance(self) -> float | None:
+        return self.terms.risk_tolerance
+
+    @property
+    def has_cost_and_effect(self) -> bool:
+        """Whether some amount counts as an effect, so that there is a willingness to pay."""
+        used = {node.criterion for node in self.nodes}
+        return any(own.side == EFFECT and own.scale and name in used for name, own in self.terms.criteria)
+
+    def criterion_of(self, node: Node) -> str | None:
+        return COST if node.kind == "decision" and COST in self.criteria else node.criterion
 
     @cached_property
     def leaves(self) -> tuple[Any, ...]:
@@ -122,9 +163,9 @@ class Diagram(Drawable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if "nodes" not in vars(self):
-            return Diagram.from_leaves, (self.structure, self.leaves)
+            return Diagram.from_leaves, ((self.structure, self.terms), self.leaves)
         # Pickle would make the tables writable.
-        return Diagram, (self.nodes,)
+        return _made, (self.nodes, self.terms)
 
     def __getitem__(self, name: str) -> Node:
         if name not in self._by_name:
@@ -157,14 +198,39 @@ class Diagram(Drawable):
 
     def with_nodes(self, *nodes: Piece) -> "Diagram":
         """A diagram in which these nodes replace those of the same name, or are added."""
-        return Diagram(_by_distinct_name(nodes, self._by_name).values())
+        return self.with_only(_by_distinct_name(nodes, self._by_name).values())
+
+    def with_only(self, nodes: Iterable[Piece]) -> "Diagram":
+        """A diagram of these nodes, with the same parameters, criteria and risk tolerance."""
+        return _made(nodes, self.terms)
+
+    def with_parameters(self, changes: Mapping[str, Any]) -> "Diagram":
+        """Other values for some parameters. A `Parameter`, or a dictionary of its fields, replaces one or is added."""
+        parameters = dict(self.parameters)
+        for name, own in changes.items():
+            is_whole = isinstance(own, Parameter | Mapping)
+            parameters[name] = own if is_whole else dataclasses.replace(parameter_called(parameters, name), value=own)
+        return _made(self.nodes, self.terms._replace(parameters=tuple(parameters.items())))
+
+    def with_wtp(self, wtp: float) -> "Diagram":
+        """The diagram whose total is the net benefit: `wtp` times the effect, less the cost."""
+        if not self.has_cost_and_effect:
+            raise ModelError("A willingness to pay needs an effect. Give some utility the criterion 'effect'.")
+        if (wtp := finite(wtp, "The willingness to pay")) < 0:
+            raise ModelError(f"The willingness to pay must be at least 0, not {wtp:g}.")
+        criteria = tuple([(name, own.at_wtp(wtp)) for name, own in self.terms.criteria])
+        return _made(self.nodes, self.terms._replace(criteria=criteria))
+
+    def with_risk_tolerance(self, tolerance: float | None) -> "Diagram":
+        """The diagram whose objective is the expectation of -exp(-total / tolerance), or with None, of the total."""
+        return _made(self.nodes, self.terms._replace(risk_tolerance=tolerance))
 
     def with_changes(self, name: str, **fields: Any) -> "Diagram":
         """A diagram in which one node has another `kind`, `states`, `parents`, `table` or `revealed_by`."""
         return self.with_nodes(dataclasses.replace(self[name], **fields))
 
     def with_tables(self, tables: Mapping[str, ArrayLike]) -> "Diagram":
-        """A diagram with other numbers for the named nodes."""
+        """A diagram with other entries for the named nodes, in place of any formulas."""
         return self.with_nodes(*(dataclasses.replace(self[name], table=table) for name, table in tables.items()))
 
     def with_order(self, order: Sequence[str]) -> "Diagram":
@@ -178,6 +244,19 @@ class Diagram(Drawable):
             raise ModelError(f"The order lists {max(order, key=order.count)!r} twice.")
         unlinked = [(earlier, self[later]) for earlier, later in pairwise(order) if earlier not in self[later].parents]
         return self.with_nodes(*(dataclasses.replace(node, parents=(*node.parents, name)) for name, node in unlinked))
+
+
+def _made(nodes: Iterable[Piece], terms: Terms) -> Diagram:
+    parameters, criteria, tolerance = terms
+    return Diagram(nodes, parameters=dict(parameters), criteria=dict(criteria), risk_tolerance=tolerance)
+
+
+def _check_names(nodes: Mapping[str, Node], parameters: Mapping[str, Any], criteria: Mapping[str, Any]) -> None:
+    for name in filter(nodes.__contains__, parameters):
+        raise ModelError(f"A parameter and a node are both named {name!r}. Rename one.")
+    for node in (node for node in nodes.values() if node.criterion is not None and node.criterion not in criteria):
+        hint = suggest(node.criterion, criteria, "Add it to the diagram's criteria.")
+        raise ModelError(f"Node {node.name!r} has the criterion {node.criterion!r}, which is not declared. {hint}")
 
 
 def _by_distinct_name(pieces: Iterable[Piece], earlier: Mapping[str, Node]) -> dict[str, Node]:

@@ -16,6 +16,9 @@ def align_labels(table: Any, axes: Sequence[Node], name: str) -> Any:
     pandas = sys.modules.get("pandas")
     if pandas is None:
         return table
+    if isinstance(table, pandas.DataFrame) and (keys := [axis.name for axis in axes if axis.name in table.columns]):
+        # A row for each case, with the parents' states in columns of their own.
+        table = table.set_index(keys) if len(keys) < len(table.columns) else table
     if isinstance(table, pandas.Series | pandas.DataFrame):
         return _align(table, axes, name, pandas.RangeIndex)
     if isinstance(table, list | tuple) and len(axes) > 1 and table and not np.isscalar(table[0]):

@@ -54,6 +54,7 @@ class Network:
     """The unordered decisions that are solved as a table of states, with its axes. See `uidjax.model.groups`."""
     stands_for: Mapping[int, int] = field(default_factory=dict)
     """For each variable that is such an axis, the set of its group's decisions."""
+    risk_tolerance: float | None = None
 
     @cached_property
     def variables(self) -> dict[str, int]:
@@ -103,10 +104,18 @@ class Network:
         return soonest
 
     def with_rewards(self, axes: Sequence[tuple[int, ...]]) -> "Network":
-        """The network whose only rewards are new nodes with these axes, numbered last. It has no constraints."""
+        """The network whose only rewards are new nodes with these axes, numbered last. They simply add up."""
         count, rewards = len(axes), tuple(range(len(self.names), len(self.names) + len(axes)))
         names, sizes = (*self.names, *["reward"] * count), (*self.sizes, *[1] * count)
-        return replace(self, names=names, sizes=sizes, axes=(*self.axes, *axes), rewards=rewards, constraints=())
+        return replace(
+            self,
+            names=names,
+            sizes=sizes,
+            axes=(*self.axes, *axes),
+            rewards=rewards,
+            constraints=(),
+            risk_tolerance=None,
+        )
 
     def shape(self, variables: Iterable[int]) -> list[int]:
         return [self.sizes[variable] for variable in variables]
@@ -158,6 +167,7 @@ def network_of(diagram: Diagram, precedence: PartialOrder | None = None) -> Netw
         rewards=tuple([variable for variable, node in enumerate(nodes) if node.is_reward]),
         precedence=precedence or partial_order_of(diagram),
         constraints=tuple([variable for variable, node in enumerate(nodes) if node.kind == "constraint"]),
+        risk_tolerance=diagram.risk_tolerance,
     )
 
 

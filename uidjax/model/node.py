@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from numpy.typing import ArrayLike
 
 from uidjax.errors import ModelError, listing, suggest
+
+if TYPE_CHECKING:
+    from uidjax.model.table_formulas import TableFormulas
 
 Kind = Literal["chance", "observable", "decision", "utility", "constraint"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -20,6 +23,10 @@ class FromParents(NamedTuple):
     """A table that is made from the parents' nodes, once a diagram has them."""
 
     make: Callable[..., ArrayLike]
+
+
+Entries = ArrayLike | Mapping[Any, Any] | Callable[..., Any] | FromParents
+"""A table: by position, by label, or as a function of the parents' states. An entry is a number or a formula."""
 
 
 class After(NamedTuple):
@@ -43,6 +50,9 @@ class Node:
     parents: tuple[str, ...] = ()
     table: Any = field(default=None, repr=False)
     revealed_by: StateLists = field(default=(), repr=False)
+    criterion: str | None = field(default=None, repr=False)
+    formulas: "TableFormulas | None" = field(default=None, repr=False)
+    """Those that `table` was worked out from."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name:
@@ -58,6 +68,8 @@ class Node:
             )
         if self.kind not in STATELESS and not self.states:
             raise ModelError(f"Node {self.name!r} has no states. List at least one.")
+        if self.criterion is not None and (self.kind != "utility" or not isinstance(self.criterion, str)):
+            raise ModelError(f"Node {self.name!r} has the criterion {self.criterion!r}. Only a utility may name one.")
         if self.revealed_by != ():
             revealers = listed_states(self.revealed_by or {}, f"The 'revealed_by' of {self.name!r}")
             # An observable is seen whatever its revealers are, so that making a node observable needs no other edit.
@@ -120,7 +132,7 @@ def listed_states(given: Any, owner: str) -> StateLists:
 def chance(
     name: str,
     states: Sequence[str],
-    table: ArrayLike | FromParents,
+    table: Entries,
     *,
     parents: Sequence[str] = (),
     revealed_by: Mapping[str, str | Sequence[str]] | None = None,
@@ -133,26 +145,28 @@ def chance(
     return _node(name, "chance", states, parents, table, revealed_by or ())
 
 
-def observable(name: str, states: Sequence[str], table: ArrayLike, *, parents: Sequence[str] = ()) -> Node:
+def observable(name: str, states: Sequence[str], table: Entries, *, parents: Sequence[str] = ()) -> Node:
     """A random variable that is seen as soon as all its ancestor decisions are made."""
     return _node(name, "observable", states, parents, table)
 
 
-def decision(name: str, states: Sequence[str], *, cost: ArrayLike | None = None, parents: Sequence[str] = ()) -> Node:
+def decision(name: str, states: Sequence[str], *, cost: Entries | None = None, parents: Sequence[str] = ()) -> Node:
     """A choice among options, made after its parents are known. The chosen option's cost is subtracted."""
     return _node(name, "decision", states, parents, cost)
 
 
-def utility(name: str, table: ArrayLike, *, parents: Sequence[str] = ()) -> Node:
+def utility(name: str, table: Entries, *, parents: Sequence[str] = (), criterion: str | None = None) -> Node:
     """One part of the total utility, with an entry for each combination of the parents' states."""
-    return _node(name, "utility", (), parents, table)
+    return _node(name, "utility", (), parents, table, (), criterion)
 
 
-def constraint(name: str, allowed: ArrayLike | FromParents, *, parents: Sequence[str] = ()) -> Node:
+def constraint(name: str, allowed: Entries, *, parents: Sequence[str] = ()) -> Node:
     """A boolean for each combination of the parents' states. No strategy may risk one that is False."""
     return _node(name, "constraint", (), parents, allowed)
 
 
-def _node(name: str, kind: Kind, states: Any, parents: Any, table: Any, revealed_by: Any = ()) -> Node:
+def _node(
+    name: str, kind: Kind, states: Any, parents: Any, table: Any, revealed_by: Any = (), criterion: Any = None
+) -> Node:
     # `Node` checks the sequences before it makes tuples of them, so that a bare string is not split into letters.
-    return Node(name, kind, states, parents, table, revealed_by)
+    return Node(name, kind, states, parents, table, revealed_by, criterion)

@@ -32,6 +32,9 @@ class PartialOrder:
         """For `count` nodes, of which none is a decision or ever seen."""
         return PartialOrder((), {}, (0,), (0,) * count)
 
+    def as_one_part(self) -> "PartialOrder":
+        return PartialOrder(self.decisions, self.waits, (sum(self.parts),), (0,) * len(self.part_of))
+
     def position(self, decision: int) -> int:
         """A decision's bit."""
         return bisect.bisect_left(self.decisions, decision)

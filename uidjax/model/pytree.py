@@ -10,9 +10,9 @@ from uidjax.model.diagram import Diagram
 
 jax.tree_util.register_pytree_with_keys(
     Diagram,
-    lambda d: ([(jax.tree_util.DictKey(name), leaf) for name, leaf in d.named_leaves], d.structure),
+    lambda d: ([(jax.tree_util.DictKey(name), leaf) for name, leaf in d.named_leaves], (d.structure, d.terms)),
     Diagram.from_leaves,
-    lambda diagram: (diagram.leaves, diagram.structure),
+    lambda diagram: (diagram.leaves, (diagram.structure, diagram.terms)),
 )
 
 

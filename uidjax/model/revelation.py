@@ -15,7 +15,7 @@ from uidjax.model.diagram import Diagram
 from uidjax.model.node import Node
 from uidjax.model.partial_order import partial_order_of
 
-UNSEEN = "not seen"
+UNSEEN, SHOWN_BY = "not seen", " as shown by "
 MOST_VIEWS_EACH = 32
 """On average. Nodes that all reveal one another have a view for each path between them."""
 
@@ -36,12 +36,12 @@ def with_views(diagram: Diagram) -> tuple[Diagram, dict[str, str]]:
         source, path = ways.popleft()
         for node, states in shown_by.get(path[-1], ()):
             if node.name not in path:
-                view = _view(unused_name(f"{node.name} as shown by {path[-1]}", nodes), node, source, states)
+                view = _view(unused_name(f"{node.name}{SHOWN_BY}{path[-1]}", nodes), node, source, states)
                 nodes[view.name], views[view.name] = view, node.name
                 ways.append((view, (*path, node.name)))
         if len(views) > MOST_VIEWS_EACH * len(revealed):
             raise ModelError(f"There are too many ways in which {path[-1]!r} can be revealed. Remove some revealers.")
-    return _waiting_for_informed(Diagram(nodes.values()), list(views)), views
+    return _waiting_for_informed(diagram.with_only(nodes.values()), list(views)), views
 
 
 def unused_name(name: str, taken: Container[str]) -> str:

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uidjax.errors import ModelError, listing
+from uidjax.model.formulas import REST
+from uidjax.model.keyed import by_position
 from uidjax.model.node import After, FromParents, Node, chance, constraint, decision, listed_states
 
 MOST_CONSTRAINT_ENTRIES = 2**25
@@ -22,12 +24,14 @@ def optional_test(
     *,
     of: str,
     detects: str,
-    sensitivity: float,
-    specificity: float,
-    cost: float = 0.0,
+    sensitivity: float | str,
+    specificity: float | str,
+    cost: float | str = 0.0,
     result: str | None = None,
 ) -> tuple[Node, Node]:
     """A decision, yes or no, and a result, positive or negative, that is seen only after a yes.
+
+    Each number may be a formula.
 
     Args:
         of: The node that is tested.
@@ -40,7 +44,7 @@ def optional_test(
         if isinstance(share, Real) and not 0 <= float(share) <= 1:
             raise ModelError(f"The {word} of {name!r} must lie between 0 and 1, such as 0.9, but is {share!r}.")
 
-    def table(tested: Node) -> list[list[float]]:
+    def table(tested: Node) -> list[list[Any]]:
         rows = [[_rest(specificity), specificity]] * len(tested.states)
         rows[tested.index(detects)] = [sensitivity, _rest(sensitivity)]
         return rows
@@ -79,9 +83,12 @@ def budget(limit: float, spending: Sequence[str] | Mapping[str, ArrayLike], *, n
         if not isinstance(spending, Mapping) and node.kind != "decision":
             raise ModelError(f"{name!r} lists {node.name!r}, which is no decision and so has no cost.")
         given: Any = spending[node.name] if isinstance(spending, Mapping) else node.table
-        own = np.zeros(len(node.states)) if given is None else np.asarray(given)
+        own = np.zeros(len(node.states)) if given is None else np.asarray(by_position(given, [node], node, {}))
         if own.shape != (len(node.states),) or own.dtype.kind not in "iufb":
-            raise ModelError(f"{name!r} needs a number for each state of {node.name!r}: {listing(node.states)}.")
+            raise ModelError(
+                f"{name!r} needs a number for each state of {node.name!r}: {listing(node.states)}. "
+                "A budget cannot follow a formula."
+            )
         return own.astype(float)
 
     def table(*parents: Node) -> np.ndarray:
@@ -94,6 +101,8 @@ def budget(limit: float, spending: Sequence[str] | Mapping[str, ArrayLike], *, n
 
 def _rest(probability: Any) -> Any:
     """Rounded so that it saves tidily, unless JAX is tracing it."""
+    if isinstance(probability, str):
+        return REST
     return round(1 - probability, 15) if isinstance(probability, float) else 1 - probability
 
 

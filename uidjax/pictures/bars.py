@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from uidjax.analysis.text import rounded
 from uidjax.pictures.canvas import notice
 from uidjax.pictures.figures import BLUE, FONT_SIZE, INK, MUTED, PLOT_INCHES, Picture
 from uidjax.pictures.labels import width_of, wrapped
-from uidjax.units import number
 
 MOST_ROWS = 40
 NAME_WIDTH = 36
@@ -72,7 +72,7 @@ def draw_bars(axes: Axes, rows: Sequence[Row]) -> None:
     bars = [(level, row, row.value) for level, row in zip(name_rows(axes, rows), _shown(rows)) if row.value is not None]
     widest = 0.0
     for level, row, value in bars:
-        text = row.text or number(value)
+        text = row.text or rounded(value)
         axes.barh(level, value, THICKNESS, color=row.colour)
         # To the right of negative bars too, where it cannot run into the names.
         write_beside(axes, text, max(0, value), level, side=1)
@@ -99,3 +99,10 @@ def _shown(rows: Sequence[Row]) -> Sequence[Row]:
 
 def _lines(row: Row) -> list[str]:
     return wrapped(row.name, NAME_WIDTH, most_lines=6)
+
+
+def bin_edges(values: np.ndarray) -> list[float]:
+    """Equal bins, which have a width even if the values differ only by rounding."""
+    low, high = values.min(), values.max()
+    slack = 0 if high - low > 1e-9 * abs(high) else (abs(high) or 1) / 100
+    return np.linspace(low - slack, high + slack, 41).tolist()

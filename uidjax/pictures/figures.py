@@ -18,6 +18,20 @@ from uidjax.errors import ModelError
 
 INK, MUTED, FAINT = "#1f2933", "#5f6b7a", "#e1e5ea"
 BLUE, PALE_BLUE, ORANGE, GREEN = "#2b6cb0", "#a9c4e2", "#c8641b", "#2f7d55"
+SERIES = (
+    BLUE,
+    ORANGE,
+    GREEN,
+    "#8e4fa8",
+    "#b8364f",
+    "#1d9aa8",
+    "#9c8412",
+    "#7a5540",
+    "#d873b0",
+    "#6f9b2b",
+    "#44506b",
+    "#e0a030",
+)
 FONT_SIZE = 10
 PLOT_INCHES = 7.0
 POINTS_PER_INCH = 72

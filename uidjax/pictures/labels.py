@@ -50,3 +50,7 @@ def _advance(letter: str) -> float:
         font = FontProperties(family=["DejaVu Sans"], size=100)
         between, bars = (text_to_path.get_text_width_height_descent(t, font, False)[0] for t in (f"|{letter}|", "||"))
     return (between - bars) / 100
+
+
+def legend_text(text: str) -> str:
+    return "\n".join(wrapped(text, 34))

@@ -43,6 +43,7 @@ def backward_pass(network: Network, sdag: SDag, algebra: Algebra[Potential], nee
     """The potentials that are left at the start, with the rewards that wait for no decision.
 
     A reward joins at the last of the decisions that its variables `needs`, so earlier stages never look at it.
+    Under a risk tolerance all potentials interact, and each branch touches them all.
     """
     sources = (*network.rewards, *network.constraints)
     joining, causes, is_path = network.file_by_last_decision(sources, needs), network.causes, sdag.is_path
@@ -55,7 +56,7 @@ def backward_pass(network: Network, sdag: SDag, algebra: Algebra[Potential], nee
             touched, untouched = [], []
             for potential in (*(futures.pop(after) if is_path else futures[after]), *map(algebra.reward, fresh)):
                 for variable in potential.step.scope:
-                    if causes[variable] & own:
+                    if causes[variable] & own or network.risk_tolerance:
                         touched.append(potential)
                         break
                 else:

@@ -4,12 +4,12 @@ It goes through the same backward pass as the utilities, with "or" and "and" for
 say which probabilities are above zero. So no risk is too small to count, and no penalty has to be chosen.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 
 from uidjax.model.network import Network
 from uidjax.plan.contraction import Contractor
 from uidjax.plan.potentials import Potentials, Select, UtilityPotential
-from uidjax.plan.steps import INPUT, MAX_PRODUCT, SUM_PRODUCT, Builder, Op, Plan, Step
+from uidjax.plan.steps import INPUT, MAX_PRODUCT, Builder, Op, Plan, Semiring, Step
 
 
 class Violation(UtilityPotential):
@@ -20,21 +20,12 @@ class Possibilities(Potentials):
     """The operations on violations."""
 
     def __init__(self, network: Network, contractor: Contractor, select: Select) -> None:
-        super().__init__(network, Contractor(_OrOfAnd(contractor.build), contractor.effort), select)
+        # A maximum in place of each sum can neither overflow nor underflow.
+        super().__init__(network, Contractor(Semiring(contractor.build, MAX_PRODUCT), contractor.effort), select)
 
     def input(self, key: Hashable, axes: tuple[int, ...]) -> Step:
         table, zero = self.build.input(key, axes), self.build.constant(0.0)
         return self.select(self.build.pair("equal" if key in self.network.constraints else "greater", table, zero))
-
-
-class _OrOfAnd(Builder):
-    """Adds to another builder's steps. A maximum in place of each sum can neither overflow nor underflow."""
-
-    def __init__(self, build: Builder) -> None:
-        vars(self).update(vars(build))
-
-    def step(self, op: Op, operands: Sequence[Step], drop: Iterable[int] = ()) -> Step:
-        return super().step(MAX_PRODUCT if op == SUM_PRODUCT else op, operands, drop)
 
 
 def by_kind(potentials: Sequence[UtilityPotential]) -> tuple[list[UtilityPotential], list[UtilityPotential]]:

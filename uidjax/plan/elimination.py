@@ -10,10 +10,11 @@ from uidjax.plan.constraints import Possibilities, Violation, by_kind, dead_end
 from uidjax.plan.contraction import Contractor, Effort
 from uidjax.plan.information import InformationState
 from uidjax.plan.potentials import MANY_POTENTIALS, Potentials, UtilityPotential, joint_weighting
+from uidjax.plan.risk_aversion import CertainEquivalents, joining_times
 from uidjax.plan.sdag import Branch, SDag, build_sdag
 from uidjax.plan.state_table import StateTable
 from uidjax.plan.steps import MAX_OF_BRANCHES, MAX_SUM, SUM_PRODUCT, Builder, Op, Plan, Step, cluster_of
-from uidjax.plan.stopping import value_of_stopping, with_state_axes
+from uidjax.plan.stopping import added_by_chunk, at_stopping, value_of_stopping, with_state_axes
 
 MOST_KEPT_ENTRIES = 2**12
 """The tables that settle the first decision come with the MEU if they are no larger, which no limit will notice."""
@@ -41,7 +42,8 @@ class Elimination:
     ) -> None:
         self.network = network
         self._extended, sizes, self.state_tables = with_state_axes(network)
-        self.potentials = potentials or Potentials(
+        algebra = CertainEquivalents if network.risk_tolerance else Potentials
+        self.potentials = potentials or algebra(
             self._extended, Contractor(Builder(sizes), effort or Effort()), self.select
         )
         self.build, self.fold = self.potentials.build, self.potentials.contractor.fold
@@ -54,7 +56,8 @@ class Elimination:
         self._start = InformationState(self._extended, 0, blind=True)
         self._values: list[UtilityPotential] = []
         self.potentials.contractor.effort.watch(1, STEPS_PER_BRANCH * sum(map(len, self.sdag.branches.values())))
-        rest = backward_pass(self._extended, self.sdag, self, self._extended.needs)
+        needs = joining_times(self._extended) if network.risk_tolerance else self._extended.needs
+        rest = backward_pass(self._extended, self.sdag, self, needs)
         values, violations = by_kind([*self._expectations(rest, self._start), *self._values])
         self.violation = self.fold(MAX_SUM, [each.step for each in violations]) if violations else None
         """Above zero if no strategy meets the constraints. The total is then minus infinity."""
@@ -121,7 +124,9 @@ class Elimination:
 
     def carry(self, potentials: list[UtilityPotential], information: InformationState) -> list[UtilityPotential]:
         precedence, junction = self.network.precedence, information.made
-        if not junction & precedence.parts[precedence.part_of[self.sdag.branches[junction][0].decisions[0]]]:
+        part = precedence.parts[precedence.part_of[self.sdag.branches[junction][0].decisions[0]]]
+        # Under a risk tolerance, the part's potentials must still meet its rewards that wait for no decision.
+        if not junction & part and not self.network.risk_tolerance:
             # A part of the diagram starts here, and nothing before it bears on it.
             self._values += self._expectations(potentials, self._start)
             return []
@@ -208,10 +213,19 @@ class Elimination:
         self, potentials: list[UtilityPotential], group: Group, information: InformationState
     ) -> list[UtilityPotential]:
         table, (rewards, violations) = self.state_tables[group], self._by_kind(potentials)
-        stopping = value_of_stopping(self.potentials, rewards, table)
+        algebra, found = self.potentials, []
+        if isinstance(algebra, CertainEquivalents):
+            # A sum over outcomes is one of utilities, so the table holds those.
+            rewards = algebra.expectations(added_by_chunk(algebra, rewards, table), at_stopping(self._extended, group))
+            found = [each for each in rewards if each.step.scope.isdisjoint(table.whole)]
+            rewards, algebra = [algebra.as_utility([each for each in rewards if each not in found])], algebra.plain
+        stopping = value_of_stopping(algebra, rewards, table)
         joint = value_of_stopping(self.possibilities, violations, table) if violations else None
         value, violation = self.play(table, stopping.step, joint and joint.step)
-        found = [UtilityPotential(value, frozenset(filter(information.is_non_barren, stopping.weighting)))]
+        found.append(UtilityPotential(value, frozenset(filter(information.is_non_barren, stopping.weighting))))
+        if isinstance(self.potentials, CertainEquivalents):
+            found[-1] = self.potentials.from_utility(found[-1], information)
+            found = self.potentials.expectations(found, information)
         if joint and violation:
             found.append(Violation(violation, frozenset(filter(information.is_non_barren, joint.weighting))))
         return found

@@ -25,6 +25,7 @@ class Op(NamedTuple):
 SUM_PRODUCT = Op("multiply", "add")
 MAX_SUM = Op("add", "maximum")
 MAX_PRODUCT = Op("multiply", "maximum")
+LOG_SUM = Op("add", "logaddexp")
 MAX_OF_BRANCHES = Op("maximum", "maximum")
 INPUT = Op("input", "")
 LOOP = Op("loop", "")
@@ -252,3 +253,14 @@ class Builder:
     def _keep(self, scope: Scope) -> tuple[Scope, int]:
         kept = self._scopes[scope] = scope, math.prod(map(self._size_of, scope))
         return kept
+
+
+class Semiring(Builder):
+    """Adds to another builder's steps, with `op` in place of each sum of products."""
+
+    def __init__(self, build: Builder, op: Op) -> None:
+        vars(self).update(vars(build))
+        self._op = op
+
+    def step(self, op: Op, operands: Sequence[Step], drop: Iterable[int] = ()) -> Step:
+        return super().step(self._op if op == SUM_PRODUCT else op, operands, drop)

@@ -38,8 +38,8 @@ def value_of_stopping(
 ) -> UtilityPotential:
     """The potentials' sum in each state, weighted by the probability of all that the group's actions have shown."""
     group, fold = table.group, algebra.contractor.fold
-    information = InformationState(_before_last_sights(algebra.network, group), group.after)
-    expected = algebra.expectations(_added_by_chunk(algebra, potentials, table), information)
+    information = at_stopping(algebra.network, group)
+    expected = algebra.expectations(added_by_chunk(algebra, potentials, table), information)
     parents = {parent for result in group.results for parent in algebra.network.axes[result]}
     owners, _ = information.requisite([parent for parent in parents if not information.knows(parent)], NOTHING)
     weighting = joint_weighting(expected) | owners
@@ -49,16 +49,18 @@ def value_of_stopping(
     return UtilityPotential(fold(SUM_PRODUCT, [fold(MAX_SUM, steps), *others]), weighting)
 
 
-def _before_last_sights(network: Network, group: Group) -> Network:
+def at_stopping(network: Network, group: Group) -> InformationState:
     """What waits for all of a group's decisions is seen only after it has stopped."""
     waits, members = network.precedence.waits, group.after ^ group.before
     last = [v for v in network.random if v in waits and waits[v] & members == members and not waits[v] & ~group.after]
-    if not last:
-        return network
-    return replace(network, precedence=replace(network.precedence, waits={v: waits[v] for v in waits.keys() - last}))
+    if last:
+        network = replace(
+            network, precedence=replace(network.precedence, waits={v: waits[v] for v in waits.keys() - last})
+        )
+    return InformationState(network, group.after)
 
 
-def _added_by_chunk(
+def added_by_chunk(
     algebra: Potentials, potentials: Sequence[UtilityPotential], table: StateTable
 ) -> list[UtilityPotential]:
     """Each expectation passes over the whole table, so the small rewards of one chunk share theirs."""

@@ -40,14 +40,25 @@ def declines_of(strategy: "Strategy") -> set[tuple[int, int]]:
     return {move for move, name in zip(idle, names) if REFUSAL.match(name) or counts[name] > 1}
 
 
-class Adviser:
-    """With `most_lines`, it makes do with the first moves where the whole strategy would take seconds to compute."""
+def bare_text(strategy: "Strategy") -> str:
+    if not strategy.network.precedence.decisions:
+        return str(strategy)
+    return "\n".join(Adviser(strategy, PRINTED_LINES, is_bare=True).lines())
 
-    def __init__(self, strategy: "Strategy", most_lines: int | None = None) -> None:
+
+class Adviser:
+    """With `most_lines`, it makes do with the first moves where the whole strategy would take seconds to compute.
+
+    A strategy that stands for a range of numbers `is_bare`: it shows no probabilities or values.
+    """
+
+    def __init__(self, strategy: "Strategy", most_lines: int | None = None, *, is_bare: bool = False) -> None:
+        self._is_bare = is_bare
         self._strategy, self._network, self._nodes = strategy, strategy.network, strategy.nodes
         self._tables, self._is_partial = tables_of(strategy.diagram), False
         self._declines, self._growers = declines_of(strategy), dict[int, TreeGrower | None]()
         self._policies: ExplicitPolicies = {}
+        self._forced: dict[tuple[str, str], None] = {}
         if most_lines is None:
             self._policies = strategy.explicit_policies()
         elif len(self._network.precedence.decisions) <= most_lines:
@@ -60,11 +71,14 @@ class Adviser:
     def tree(self, depth: float = math.inf, *, is_complete: bool = False) -> Tree:
         """With values, unless they would take too many histories."""
         declines = None if is_complete else self._declines
-        if not self._is_partial:
+        if not self._is_partial and not self._is_bare:
             rewards = [reward for reward in self._network.rewards if self._tables[reward].any()]
             with contextlib.suppress(TooLargeError):
-                return TreeGrower(self._walk(rewards), self._nodes, depth, declines).tree(has_values=True)
-        return self._grower(depth, is_complete=is_complete).tree()
+                grower = TreeGrower(self._walk(rewards), self._nodes, depth, declines)
+                self._forced = grower.forced
+                return grower.tree(has_values=True)
+        self._forced = (grower := self._grower(depth, is_complete=is_complete)).forced
+        return grower.bare_tree if self._is_bare else grower.tree()
 
     def readable_depth(self, most_lines: int) -> tuple[int, bool]:
         """The most actions that a tree of so many lines can show, and whether those are all."""
@@ -84,7 +98,13 @@ class Adviser:
         depth, is_whole = self.readable_depth(most_lines)
         return self.tree(depth) if depth or is_whole else CUT
 
-    def lines(self) -> list[str]:
+    def lines(self, depth: float | None = None) -> list[str]:
+        """The tree to a depth, or whatever fits. A last line names the forced actions, lest a reader skip them."""
+        lines = self._fitting_lines() if depth is None else list(text.tree_lines(self.tree(depth)))
+        forced = ", ".join(f"{decision} = {option}" for decision, option in self._forced)
+        return [*lines, text.plain(f"Not shown where the constraints force them: {forced}")] if forced else lines
+
+    def _fitting_lines(self) -> list[str]:
         """A tree if that is short, or else rules, or else the first moves."""
         if not self._is_partial:
             if self.readable_depth(PRINTED_LINES)[1]:

@@ -16,6 +16,7 @@ from uidjax.model import Diagram
 from uidjax.model.cases import Cases
 from uidjax.model.groups import NOT_YET, Group, components_of
 from uidjax.model.network import Table
+from uidjax.model.revelation import SHOWN_BY
 from uidjax.model.transitions import Transitions
 from uidjax.options import Options
 from uidjax.plan.sdag import Branch, Releases, SDag
@@ -163,6 +164,9 @@ class _Attachment:
 
     def _variable(self, variable: int) -> int:
         node, diagram = self._given.nodes[variable], self._model.diagram
+        if node.name not in diagram and SHOWN_BY in node.name:
+            shown, _, revealer = node.name.partition(SHOWN_BY)
+            raise ModelError(f"The strategy does not fit the diagram: it needs {revealer!r} to reveal {shown!r}.")
         if node.name not in diagram or node.states != diagram[node.name].states:
             raise _misfit(f"the diagram has no node {node.name!r} with the states {listing(node.states)}")
         return self._network.variables[node.name]

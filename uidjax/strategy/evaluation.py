@@ -130,6 +130,7 @@ class ChanceNetwork:
             rewards=tuple([numbers[len(network.sizes) + reward] for reward in network.rewards]),
             precedence=PartialOrder.empty(len(numbers)),
             constraints=tuple([numbers[len(network.sizes) + node] for node in network.constraints]),
+            risk_tolerance=network.risk_tolerance,
         )
 
     def plan(self, effort: Effort) -> Plan:
@@ -180,7 +181,8 @@ class _Weighted(Elimination):
 
     def __init__(self, ends: _Outcomes, effort: Effort, sdag: SDag, policies: ExplicitPolicies) -> None:
         self._policies, self._ends = policies, ends
-        super().__init__(ends.network, effort, sdag)
+        # A policy that was made for other evidence or arcs may read what is now in another part of the diagram.
+        super().__init__(replace(ends.network, precedence=ends.network.precedence.as_one_part()), effort, sdag)
 
     def next_decision(self, potentials: Sequence[UtilityPotential], left: Sequence[int]) -> int:
         # A policy may read the decisions before it.

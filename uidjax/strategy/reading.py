@@ -26,7 +26,7 @@ from uidjax.plan.potentials import UtilityPotential
 from uidjax.plan.precision import extend_range, magnitude_plan
 from uidjax.plan.state_table import Levels
 from uidjax.plan.steps import Plan, Scope, Step, cluster_of
-from uidjax.planning import slice_job
+from uidjax.planning import risk_magnitude, slice_job
 from uidjax.strategy.group_values import BlockTables, blocks_for, q_values
 from uidjax.strategy.policy import CasePolicy, Choice, TablePolicy, choices_of
 
@@ -107,6 +107,10 @@ class PolicyReader:
     @cached_property
     def _cancelled(self) -> float:
         return most_cancelled([self._tables[reward] for reward in self.elimination.network.rewards])
+
+    @cached_property
+    def _risk_magnitude(self) -> float:
+        return risk_magnitude(network, self._tables) if (network := self.elimination.network).risk_tolerance else 0
 
     @cached_property
     def _idle(self) -> dict[int, list[int]]:
@@ -227,12 +231,12 @@ class PolicyReader:
         cancelling, unlikely = {}, []
         for choice, (context, values) in zip(choices, run(choices)):
             top = values.max(axis=-1, keepdims=True)
-            gaps, size = top - values, abs(top)
+            gaps, size = top - values, abs(top) + self._risk_magnitude
             forced = (values > -np.inf).sum(axis=-1) == 1 if self.elimination.network.constraints else None
             policies[choice] = TablePolicy(context, ties := gaps <= tie * size, forced)
             if (size < faint).any() and self._least_log_probability(choice) < math.log(faint):
                 unlikely.append(choice)
-            elif (ties != (gaps <= tie * (size + 2 * self._cancelled))).any():
+            elif not self._risk_magnitude and (ties != (gaps <= tie * (size + 2 * self._cancelled))).any():
                 cancelling[choice] = values
         measure = partial(magnitude_plan, rewards=rewards)
         for choice, (_, magnitudes) in zip(cancelling, run(list(cancelling), measure)):

@@ -20,7 +20,11 @@ def policy_tree(walk: Walk, nodes: Sequence[Node], choice: Choice, histories: Hi
     cases = histories.only(policy.context)
     best = policy.best(cases.columns)
     rows, labels = np.unique(np.broadcast_to(best, (len(cases), best.shape[-1])), axis=0, return_inverse=True)
-    count = 0
+    count, known = 0, dict[int, np.ndarray]()
+    # The views of one node read as one. Each has its state, or else the last one, which is "not seen".
+    for variable in policy.context:
+        first = next((other for other in known if _is_alike(nodes[other], nodes[variable])), variable)
+        known[first] = np.minimum(known.get(first, own := cases.columns[variable]), own)
 
     def leaf(best: list[int]) -> Act:
         if choice.decision is not None:
@@ -35,7 +39,8 @@ def policy_tree(walk: Walk, nodes: Sequence[Node], choice: Choice, histories: Hi
             raise TooLargeError("The policy is too large for rules.")
         if (labels[index] == labels[index[0]]).all():
             return leaf(rows[labels[index[0]]].nonzero()[0].tolist() or [0])
-        columns = {v: column for v in policy.context if np.ptp(column := cases.columns[v][index])}
+        columns = {v: column for v, whole in known.items() if np.ptp(column := whole[index])}
+        columns = columns or {v: column for v in policy.context if np.ptp(column := cases.columns[v][index])}
         variable = min(columns, key=lambda v: _disorder(columns[v], labels[index]))
         words, groups = nodes[variable].states, dict[Tree, list[str]]()
         for state in states_in(columns[variable]):
@@ -57,6 +62,10 @@ def group_rules(nodes: Sequence[Node], group: Group, policy: CasePolicy) -> Iter
             condition(nodes[variable].name, [nodes[variable].states[state]]) for variable, state in known
         )
         yield f"if {seen}, and no more: {advice}" if seen else f"at first: {advice}"
+
+
+def _is_alike(one: Node, other: Node) -> bool:
+    return (one.name, one.states) == (other.name, other.states)
 
 
 def _disorder(states: np.ndarray, labels: np.ndarray) -> float:

@@ -26,7 +26,6 @@ from uidjax.strategy.advice import PRINTED_LINES, Adviser
 from uidjax.strategy.asking import Question
 from uidjax.strategy.exact import ExactPolicies
 from uidjax.strategy.policy import MOST_ENTRIES, ExplicitPolicies
-from uidjax.strategy.text import tree_lines
 from uidjax.strategy.tree import Tree
 
 History = Mapping[str, str]
@@ -98,7 +97,7 @@ class Strategy(Drawable):
         """The advice down to a depth. Without one: all of it if that is short, or else rules, or its first moves."""
         if not self.network.precedence.decisions:
             return "There is no decision to make."
-        lines = Adviser(self, PRINTED_LINES).lines() if depth is None else tree_lines(self.advice(depth))
+        lines = Adviser(self, PRINTED_LINES).lines() if depth is None else Adviser(self).lines(_checked(depth))
         return "\n".join(lines)
 
     def rules(self) -> str:

@@ -20,7 +20,7 @@ def plain(name: str) -> str:
 
 def tree_lines(tree: Tree, indent: str = "") -> Iterator[str]:
     if isinstance(tree, End):
-        yield indent + {STOPPED: "Take no action.", FORCED: "The constraints leave no choice."}.get(tree, tree.words)
+        yield indent + {STOPPED: "Take no action.", FORCED: "Do only what is forced."}.get(tree, tree.words)
     while isinstance(tree, Act):
         yield indent + action(tree)
         tree = tree.then

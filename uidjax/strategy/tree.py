@@ -47,7 +47,7 @@ class End(NamedTuple):
     words: str
 
 
-CUT, STOPPED, FORCED = End("…"), End("stop"), End("no choice")
+CUT, STOPPED, FORCED = End("…"), End("stop"), End("only what is forced")
 Tree = Act | See | End | None
 
 
@@ -79,7 +79,10 @@ class TreeGrower:
         self._is_partial, self._count = is_partial, 0
         self._leaves: list[tuple[int, Histories]] = []
         self.is_cut = False
+        self.forced: dict[tuple[str, str], None] = {}
+        """The actions that were left out because nothing else is allowed."""
         self._whole = self._arrive(None, None, 0, 0)
+        self.bare_tree = self._whole.tree
 
     def tree(self, *, has_values: bool = False) -> Tree:
         """Values need a walk that averages the rewards."""
@@ -160,7 +163,10 @@ class TreeGrower:
         """The first move with its ties, or the reason for leaving it out."""
         nodes, (decision, _), declines = self._nodes, moves[0], self._declines
         if declines is not None and (moves[0] in declines or is_forced):
-            return STOPPED if moves[0] in declines or REFUSAL.match(nodes[decision].states[moves[0][1]]) else FORCED
+            if moves[0] in declines or REFUSAL.match(option := nodes[decision].states[moves[0][1]]):
+                return STOPPED
+            self.forced[nodes[decision].name, option] = None
+            return FORCED
         options = [nodes[d].states[option] for d, option in dict.fromkeys(moves) if d == decision]
         others = [move for move in dict.fromkeys(moves) if move[0] != decision and move not in (declines or ())]
         return Act(

@@ -159,7 +159,7 @@ class Rounds:
         with contextlib.suppress(TooLargeError):
             scores = self._fit(self._plays(fitted.left, MOST_PLAYS), None, deadline)
             simulated = deadline.within(max(simulated.left, 2 * INSTANT_SECONDS))
-            if self._admit(scores, simulated.share(ADMITTING)):
+            if not self._problem.risk_tolerance and self._admit(scores, simulated.share(ADMITTING)):
                 yield from self._sampler.simulate(scores, self._strategy(scores), simulated)
         if is_last:
             attempt = self._coarse.best(deadline.left / 10, min(MOST_REGRET_ENTRIES, self._options.entry_limit // 8))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count, product
@@ -15,9 +15,10 @@ from matplotlib.figure import Figure
 
 from uidjax import __version__
 from uidjax.analysis.parameters import parameter_named
-from uidjax.analysis.results import Sweep, Tornado
-from uidjax.analysis.text import NOT_AVAILABLE, percent, when
+from uidjax.analysis.results import InformationValues, Shares, Sweep, Tornado
+from uidjax.analysis.text import NOT_AVAILABLE, percent, rounded, when, with_error
 from uidjax.model import Diagram, Node
+from uidjax.model.criteria import total_unit
 from uidjax.pictures.drawing import drawing_of
 from uidjax.pictures.figures import svg_of
 from uidjax.pictures.plots import plot
@@ -28,6 +29,19 @@ from uidjax.units import format_interval, number
 MOST_ENTRIES, MOST_COLUMNS, MOST_TABLES = 400, 10, 200
 # A wider drawing scrolls, since smaller text cannot be read.
 LEAST_SCALE = 0.6
+SECTIONS = {
+    "recommendation": "Recommendation",
+    "model": "The problem",
+    "strategy": "Strategy",
+    "options": "Options",
+    "cost-effectiveness": "Cost-effectiveness",
+    "information": "Value of information",
+    "sensitivity": "Sensitivity",
+    "uncertainty": "Uncertainty",
+    "risk": "Risk",
+    "parameters": "Parameters",
+    "tables": "The model's numbers",
+}
 
 
 class NodeTable(NamedTuple):
@@ -36,11 +50,19 @@ class NodeTable(NamedTuple):
     node: Node
     given: tuple[str, ...]
     columns: tuple[str, ...]
-    rows: list[tuple[tuple[str, ...], list[float]]] | None
+    rows: list[tuple[tuple[str, ...], list[float | str]]] | None
     """None if there are too many."""
 
 
-def page_of(study: Study, title: str) -> str:
+def page_of(study: Study, title: str, question: str | None, wanted: Sequence[str] | None) -> str:
+    diagram = study.diagram
+    applies = {
+        "cost-effectiveness": diagram.has_cost_and_effect and not diagram.risk_tolerance,
+        "uncertainty": any(own.distribution for own in diagram.parameters.values()),
+        "parameters": bool(diagram.parameters or diagram.criteria),
+    }
+    sections = {key: SECTIONS[key] for key in wanted or SECTIONS if applies.get(key, True)}
+    unit = total_unit(diagram.criteria)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
@@ -51,6 +73,9 @@ def page_of(study: Study, title: str) -> str:
     )
     environment.filters.update(number=number, percent=percent, when=when, interval=format_interval)
     environment.filters.update(entry=_entry, described=partial(_described, study.diagram))
+    environment.filters.update(
+        rounded=rounded, with_error=with_error, amount=lambda value: f"{rounded(value)} {unit or ''}".strip()
+    )
     serials = count()
 
     def drawn(thing: Any, description: str) -> Markup | None:
@@ -59,23 +84,32 @@ def page_of(study: Study, title: str) -> str:
     def plotted(result: Any, description: str) -> Markup:
         if isinstance(result, Tornado):
             result = replace(result, bars=tuple(_relabelled(study.diagram, bar) for bar in result.bars))
+        elif isinstance(result, Shares):
+            result = replace(result, shares={name: share for name, share in result.shares.items() if share})
+        elif isinstance(result, InformationValues):
+            result = replace(result, gains=tuple([each for each in result.gains if each.gain]))
         elif isinstance(result, Sweep):
             result = _relabelled(study.diagram, result)
         return _inline(plot(result), description, next(serials))
 
     return environment.get_template("page.html").render(
-        study=study, title=title, version=__version__, drawn=drawn, plotted=plotted,
+        study=study, title=title, question=question, sections=sections, unit=unit,
+        version=__version__, drawn=drawn, plotted=plotted,
         tables=list(_tables(study.diagram)), most_tables=MOST_TABLES,
     )  # fmt: skip
 
 
-def _entry(value: float) -> str:
+def _entry(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
     return "allowed" if value is True else NOT_AVAILABLE if value is False or math.isinf(value) else number(value)
 
 
 def _described(diagram: Diagram, label: str) -> str:
     """A parameter's label, for a reader who does not know what kind of node it names."""
-    node = parameter_named(diagram, label).node
+    if (name := parameter_named(diagram, label).key) not in diagram:
+        return label
+    node = diagram[name]
     return f"P({label})" if node.is_random else f"Cost of {label}" if node.kind == "decision" else label
 
 
@@ -99,6 +133,8 @@ def _inline(figure: Figure, description: str, serial: int) -> Markup:
 
 def _tables(diagram: Diagram) -> Iterator[NodeTable]:
     for node in diagram.nodes[:MOST_TABLES]:
+        if node.kind == "decision" and not node.formulas and not node.table.any():
+            continue
         given = () if node.kind == "decision" else node.parents
         axes, columns = (
             [diagram[name].states for name in given],
@@ -107,5 +143,6 @@ def _tables(diagram: Diagram) -> Iterator[NodeTable]:
         if len(columns) > MOST_COLUMNS:
             given, axes, columns = (*given, node.name), [*axes, columns], ("probability" if node.is_random else "cost",)
         fits = node.table.size <= MOST_ENTRIES
-        rows = list(zip(product(*axes), node.table.reshape(-1, len(columns)).tolist())) if fits else None
+        entries = node.formulas.written() if node.formulas else node.table
+        rows = list(zip(product(*axes), entries.reshape(-1, len(columns)).tolist())) if fits else None
         yield NodeTable(node, given, columns, rows)

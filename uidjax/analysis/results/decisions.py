@@ -1,31 +1,12 @@
-"""What the analyses return: names and plain numbers, which print readably and convert to JSON."""
+"""The results that explain one solution."""
 
 import dataclasses
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from uidjax.analysis.text import amount, columns, percent, when
-from uidjax.strategy.text import plain
+from uidjax.analysis.results.base import PRINTED_ROWS, Record, Result, records
+from uidjax.analysis.text import amount, columns, percent, quantile_line, when
 from uidjax.units import number
-
-PRINTED_ROWS = 25
-
-
-@dataclass(frozen=True)
-class Result:
-    """The base of every analysis's result."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON values."""
-        return json.loads(json.dumps(dataclasses.asdict(self)))
-
-    def lines(self) -> Iterator[str]:
-        raise NotImplementedError
-
-    def __str__(self) -> str:
-        return "\n".join(map(plain, self.lines()))
 
 
 @dataclass(frozen=True)
@@ -58,6 +39,10 @@ class OptionValues(Result):
     cases: tuple[Case, ...]
     """The options in each outcome of `unseen`. Empty if nothing is unseen, or if the outcomes are too many."""
 
+    def rows(self) -> list[Record]:
+        cases = [*[(when(case.seen), case.options) for case in self.cases], ("", self.options)]
+        return [{"case": case, **row} for case, options in cases for row in records(options)]
+
     def lines(self) -> Iterator[str]:
         yield f"Maximum expected utility: {number(self.meu)}"
         if not self.options:
@@ -79,6 +64,9 @@ class Shares(Result):
     shares: dict[str, float]
     """The expectation of each utility node, and minus that of the cost of each decision that has one."""
 
+    def rows(self) -> list[Record]:
+        return [{"node": name, "share": share} for name, share in self.shares.items()]
+
     def lines(self) -> Iterator[str]:
         rows = [(name, number(value)) for name, value in [*self.shares.items(), ("total", self.total)]]
         yield from columns(("node", "expected utility"), rows)
@@ -88,6 +76,10 @@ class Shares(Result):
 class Posteriors(Result):
     probabilities: dict[str, dict[str, float]]
     """By node and then by state."""
+
+    def rows(self) -> list[Record]:
+        by_node = self.probabilities.items()
+        return [{"node": name, "state": state, "probability": p} for name, own in by_node for state, p in own.items()]
 
     def lines(self) -> Iterator[str]:
         rows = [
@@ -132,9 +124,17 @@ class InformationValues(Result):
     """Largest first."""
     too_large: tuple[str, ...] = ()
     """The nodes with which the diagram no longer fits the limits."""
+    before: str | None = None
+    """The decision just before which each node is seen, if one was chosen."""
+
+    def rows(self) -> list[Record]:
+        return records(self.gains)
 
     def lines(self) -> Iterator[str]:
-        yield from (f"Maximum expected utility: {number(self.meu)}", "")
+        yield f"Maximum expected utility: {number(self.meu)}"
+        if self.before:
+            yield f"Each node is seen just before {self.before}, which comes as late as it can."
+        yield ""
         if self.gains:
             yield from columns(
                 ("if seen", "gain", "MEU"), [(g.node, number(g.gain), number(g.meu)) for g in self.gains]
@@ -167,127 +167,6 @@ class OrderValue(Result):
 
 
 @dataclass(frozen=True)
-class Slope:
-    parameter: str
-    """One entry of a table, such as "Look=worn | Car=bad", "Profit | Car=bad, Buy=yes" or, for a cost, "Test=yes"."""
-    node: str
-    value: float
-    derivative: float
-    """Of the MEU. The rest of a probability's row moves in proportion."""
-    effect: float
-    """The derivative times the parameter's margin. It makes probabilities and utilities comparable."""
-
-
-@dataclass(frozen=True)
-class Sensitivity(Result):
-    meu: float
-    spread: float
-    """A margin is this share of a utility or cost, or of a probability's distance to the nearer of 0 and 1."""
-    slopes: tuple[Slope, ...]
-    """By the size of the effect, largest first."""
-
-    def lines(self) -> Iterator[str]:
-        yield from (f"Maximum expected utility: {number(self.meu)}", "")
-        shown = self.slopes[:PRINTED_ROWS]
-        rows = [(s.parameter, number(s.value), number(s.derivative), number(s.effect)) for s in shown]
-        yield from columns(("parameter", "value", "derivative", f"effect of +{percent(self.spread)}"), rows)
-        if len(self.slopes) > len(shown):
-            yield f"... and {len(self.slopes) - len(shown):,} more, which the JSON form holds."
-
-
-@dataclass(frozen=True)
-class Bar:
-    parameter: str
-    value: float
-    low: float
-    high: float
-    meu_at_low: float
-    meu_at_high: float
-    switches: bool
-    """Whether another strategy is better at either end."""
-
-
-@dataclass(frozen=True)
-class Tornado(Result):
-    meu: float
-    bars: tuple[Bar, ...]
-    """Widest first."""
-
-    def lines(self) -> Iterator[str]:
-        yield from (f"Maximum expected utility: {number(self.meu)}", "")
-        rows = [
-            (b.parameter, *map(number, (b.low, b.high, b.meu_at_low, b.meu_at_high)), "switches" if b.switches else "")
-            for b in self.bars
-        ]
-        yield from columns(("parameter", "low", "high", "MEU at low", "MEU at high", "strategy"), rows)
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A range of a parameter over which one strategy is best."""
-
-    low: float
-    high: float
-    strategy: str
-
-
-@dataclass(frozen=True)
-class Sweep(Result):
-    parameter: str
-    value: float
-    """The parameter's value in the diagram."""
-    values: tuple[float, ...]
-    """In increasing order, the switch points included."""
-    meus: tuple[float, ...]
-    switches: tuple[float, ...]
-    """The values at which the best strategy changes."""
-    segments: tuple[Segment, ...]
-
-    def lines(self) -> Iterator[str]:
-        meu_at = {value: number(meu) for value, meu in zip(self.values, self.meus)}
-        yield f"{self.parameter} is now {number(self.value)}."
-        yield f"The strategy switches at: {', '.join(map(number, self.switches)) or 'no value in this range'}"
-        for segment in self.segments:
-            meus = f"{meu_at[segment.low]} to {meu_at[segment.high]}"
-            yield from ("", f"From {number(segment.low)} to {number(segment.high)}, with MEU {meus}:")
-            yield from ("    " + line for line in segment.strategy.split("\n"))
-
-
-@dataclass(frozen=True)
-class Chance:
-    decision: str
-    option: str
-    seen: dict[str, str]
-    """The outcome of the observations that come first. Empty if there are none, or if the outcomes are too many."""
-    probability: float
-    """The share of the samples in which the option is best. A tie counts for each option in it."""
-    regret: float | None
-    """The mean loss against each sample's best option. None if the option is forbidden."""
-
-
-@dataclass(frozen=True)
-class Uncertainty(Result):
-    meu: float
-    """With the diagram's own tables."""
-    mean: float
-    deviation: float
-    quantiles: dict[str, float]
-    """Of the MEU over the samples, by level, such as "0.05"."""
-    chances: tuple[Chance, ...]
-    meus: tuple[float, ...] = dataclasses.field(repr=False)
-    """One for each sample."""
-
-    def lines(self) -> Iterator[str]:
-        yield f"Maximum expected utility: {number(self.meu)}"
-        yield f"Over {len(self.meus):,} samples: mean {number(self.mean)}, standard deviation {number(self.deviation)}"
-        yield _quantile_line(self.quantiles)
-        for heading in dict.fromkeys(when(chance.seen) for chance in self.chances):
-            own = [chance for chance in self.chances if when(chance.seen) == heading]
-            rows = [(f"{c.decision} = {c.option}", percent(c.probability), amount(c.regret)) for c in own]
-            yield from ("", f"{heading or 'First'}:", *columns(("option", "is best", "mean regret"), rows))
-
-
-@dataclass(frozen=True)
 class RiskProfile(Result):
     mean: float
     variance: float
@@ -304,17 +183,16 @@ class RiskProfile(Result):
     """Each total utility that occurs, in increasing order."""
     probabilities: tuple[float, ...] = dataclasses.field(repr=False)
 
+    def rows(self) -> list[Record]:
+        return [{"utility": total, "probability": p} for total, p in zip(self.utilities, self.probabilities)]
+
     def lines(self) -> Iterator[str]:
         yield "Exact distribution of the total utility" if self.is_exact else f"Estimated from {self.samples:,} samples"
         yield f"Mean {number(self.mean)}, variance {number(self.variance)}, standard deviation {number(self.deviation)}"
-        yield _quantile_line(self.quantiles)
+        yield quantile_line(self.quantiles)
         yield from (f"Mean of the worst {percent(self.level)} (CVaR): {number(self.cvar)}", "")
         if len(self.utilities) <= PRINTED_ROWS:
             rows = [(number(total), f"{chance:.6g}") for total, chance in zip(self.utilities, self.probabilities)]
             yield from columns(("utility", "probability"), rows)
         else:
             yield f"{len(self.utilities):,} outcomes, from {number(self.utilities[0])} to {number(self.utilities[-1])}."
-
-
-def _quantile_line(quantiles: dict[str, float]) -> str:
-    return "Quantiles: " + ", ".join(f"{percent(float(level))}: {number(value)}" for level, value in quantiles.items())
