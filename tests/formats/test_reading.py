@@ -236,3 +236,33 @@ def test_a_product_is_read_only_under_the_scale_1(tmp_path):
     assert "'Total' has a criterion with the scale -1" in refusal(with_criteria(tmp_path, ["Cost"], *total("Product")))
     diagram = read(with_criteria(tmp_path, ["Cost"], *total("Product"), 'Value="-1"', 'Value="1"'))
     assert diagram["Total"].table[0, 0, 0] == 240
+
+
+def test_pgmx_uncertain_values_become_parameters(shared):
+    diagram = read(shared / "economics/two-therapies.pgmx")
+    assert sum(bool(own.distribution) for own in diagram.parameters.values()) == 6
+    assert reference.meu(plain_numbers(diagram)) == pytest.approx(269569.4)
+
+
+@pytest.mark.parametrize(
+    ("values", "distribution"),
+    [
+        ([("Beta", "7 3"), ("Complement", "1")], "beta(7.0, 3.0)"),
+        ([("Triangular", "0.5 0.8 0.7"), ("Complement", "1")], "triangular(0.5, 0.7, 0.8)"),
+        ([("Dirichlet", "7"), ("Dirichlet", "3")], "dirichlet(7.0, 3.0)"),
+    ],
+)
+def test_an_uncertain_value_takes_its_row_along(tmp_path, values, distribution):
+    uncertain = "".join(f'<Value distribution="{kind}">{numbers}</Value>' for kind, numbers in values)
+    old = "<Values>0.7 0.3</Values>"
+    diagram = read(edited(tmp_path, "orchard.pgmx", old, f"{old}<UncertainValues>{uncertain}</UncertainValues>"))
+    ((name, own),) = diagram.parameters.items()
+    assert own.distribution == distribution
+    moved = diagram.with_parameters({name: [0.6, 0.4] if own.length else 0.6})
+    assert moved["Frost"].table.tolist() == pytest.approx([0.6, 0.4])
+
+
+def test_an_elvira_range_becomes_a_parameter():
+    diagram = read(SAMPLES / "orchard.elv")
+    assert {name: own.range for name, own in diagram.parameters.items()} == {"mild [#1]": (0.5, 0.9)}
+    assert diagram.with_parameters({"mild [#1]": 0.5})["Frost"].table.tolist() == [0.5, 0.5]

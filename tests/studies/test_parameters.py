@@ -23,6 +23,7 @@ def test_a_parameter_moves_every_entry_that_reads_it(values):
     [("2 * a ^ 2 + 1", 19), ("-a ** 2 + 10", 1), ("max(a, 1, {b c})", 4), ("expit(logit(1 / a))", 1 / 3), ("twice", 6)],
 )
 def test_formulas(formula, value):
+    assert bet("a", a=Parameter("1 / 4", (0, 1))).parameter_values == {"a": 0.25}
     assert uidjax.solve(bet(formula, a=3, twice="2 * a", **{"b c": 4})).meu == near(value)
 
 

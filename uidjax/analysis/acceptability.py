@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -24,13 +24,16 @@ from uidjax.options import Options
 from uidjax.strategy.advice import bare_text
 from uidjax.strategy.opening import first_move
 
-MOST_CONTENDERS, MOST_CURVES, CURVE_POINTS, CLOUD_POINTS = 6, 8, 21, 1_000
-BLIND_SECONDS = 10
-"""Unknown parameters can make the whole history matter. If that takes longer, the contenders stand in for all."""
+MOST_RIVALS, MOST_CURVES, CURVE_POINTS, CLOUD_POINTS = 5, 8, 21, 1_000
+RARE = 0.01
+"""Rivals turn up by their shares of the draws, so the search ends at the first with less than this."""
+BLIND_SECONDS = 1
+"""Unknown parameters can make the whole history matter. That may cost this much more than the rest of the analysis."""
 
 
 def with_strategies(result: Uncertainty, variants: Variants, evidence: Evidence, optimal: Expected) -> Uncertainty:
-    first, *rivals = islice(contenders(variants, evidence, optimal, np.arange(variants.count)), MOST_CONTENDERS)
+    first = next(coming := contenders(variants, evidence, optimal, np.arange(variants.count)))
+    rivals = takewhile(lambda rival: rival.is_best.mean() >= RARE, islice(coming, MOST_RIVALS))
     found, tolerance = [first, *sorted(rivals, key=lambda each: -each.is_best.sum())], variants.diagram.risk_tolerance
     means = [_mean(each.values, tolerance) for each in found]
     strategies = [
@@ -43,7 +46,9 @@ def with_strategies(result: Uncertainty, variants: Variants, evidence: Evidence,
     informed = _mean(optimal.value, tolerance) if is_upper else blind
     with contextlib.suppress(UidjaxError):
         if is_upper:
-            limits: Options = variants.options.replace(max_seconds=min(BLIND_SECONDS, variants.options.time_limit))
+            limits: Options = variants.options.replace(
+                max_seconds=min(BLIND_SECONDS + variants.seconds, variants.options.time_limit)
+            )
             blind, is_upper = meu_of(with_draws(variants, evidence)[0], limits, evidence).value, False
     regrets = _influence(optimal.value, tolerance) - _influence(found[np.argmax(means)].values, tolerance)
     error = 0.0 if first.is_best.all() else float(regrets.std() / math.sqrt(variants.count))

@@ -20,6 +20,7 @@ from uidjax.model.weighing import Weights
 from uidjax.options import Options
 from uidjax.plan.batching import add_batch_axis
 from uidjax.plan.elimination import Elimination
+from uidjax.plan.placement import ONE_CORE, rough_seconds
 from uidjax.plan.precision import magnitude_plan
 from uidjax.plan.steps import Builder, Plan
 from uidjax.planning import check_finite, with_best_groups
@@ -47,6 +48,8 @@ class Variants:
         # A plan may rely on the zeros of this diagram, since they are zeros in every variant.
         drawn = [model.diagram[name] for name in self._varying if diagram[name].is_random]
         self._diagram = model.diagram.with_tables({n.name: (n.table.ravel() + own[n.name].mean(0)) / 2 for n in drawn})
+        self.seconds = 0.0
+        """About how long one run of each plan so far takes, by prediction."""
         self._functions: dict[Hashable, tuple[Plan, Batched]] = {}
 
     def values(
@@ -121,6 +124,7 @@ class Variants:
         plan, count = model.compose(plan), self.count
         plan = Builder(plan.sizes).plan(plan.outputs[0])
         job = Job(add_batch_axis(plan, varying, count), tables, self.options)
+        self.seconds += sum(rough_seconds(job.plan, ONE_CORE))
         return lambda tables: np.broadcast_to(job.run({**tables, **{k: tables[k].T for k in varying}})[0], count)
 
 

@@ -29,6 +29,7 @@ from uidjax.model import Diagram
 from uidjax.options import HOUR
 
 Analysis = Callable[..., analysis.Result]
+PLAIN_TOTALS = (analysis.Shares, analysis.Posteriors, analysis.RiskProfile)
 
 
 def _command(function: Analysis) -> click.Command:
@@ -69,6 +70,8 @@ def _command(function: Analysis) -> click.Command:
             echo_json(result.to_dict())
         else:
             click.echo(result)
+            if diagram.risk_tolerance and not isinstance(result, PLAIN_TOTALS):
+                click.echo("\nUnder the risk tolerance, each expected utility above is a certain equivalent.")
 
     return command
 

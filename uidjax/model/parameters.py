@@ -125,6 +125,9 @@ def _checked(parameter: Parameter) -> Parameter:
     value, ends = parameter.value, parameter.range
     check_text(parameter.unit, "Its unit")
     check_text(parameter.source, "Its source")
+    if isinstance(value, str) and not (formula := Formula.read(value)).names:
+        with np.errstate(all="ignore"):
+            value = formula.at({}, np)
     if isinstance(value, str):
         if ends or parameter.distribution:
             raise ModelError("A formula takes its range and its distribution from the parameters in it.")

@@ -115,6 +115,7 @@ class Uncertainty(Result):
             shares = zip(self.wtps, *[own.probabilities for own in self.curves])
             table = [(number(wtp), *[f"{share:.0%}" for share in row]) for wtp, *row in shares]
             yield from columns(("willingness to pay", *[str(own.number) for own in self.curves]), table)
+            yield f"The standard errors are at most {max([max(own.errors) for own in self.curves]):.1%}."
 
     def _strategy_lines(self) -> Iterator[str]:
         if self.evpi is None or self.evpi_error is None:
