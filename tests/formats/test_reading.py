@@ -249,6 +249,7 @@ def test_pgmx_uncertain_values_become_parameters(shared):
     [
         ([("Beta", "7 3"), ("Complement", "1")], "beta(7.0, 3.0)"),
         ([("Triangular", "0.5 0.8 0.7"), ("Complement", "1")], "triangular(0.5, 0.7, 0.8)"),
+        ([("Erlang", "7 10"), ("Complement", "1")], "gamma(7.0, 0.1)"),
         ([("Dirichlet", "7"), ("Dirichlet", "3")], "dirichlet(7.0, 3.0)"),
     ],
 )

@@ -196,7 +196,15 @@ def test_names_stay_text_in_a_spreadsheet_and_a_notebook():
 
 def test_the_report_shows_the_study():
     page = uidjax.report(clinic(), question="Test <first>?")
-    for words in ("Test &lt;first&gt;?", "Registry &lt;2020&gt;", "269,569 EUR", "11,171", "EVPPI", "Two at once"):
+    for words in (
+        "Test &lt;first&gt;?",
+        "Registry &lt;2020&gt;",
+        "269,569 EUR",
+        "11,171",
+        "Gain if seen (EUR)",
+        "EVPPI",
+        "Two at once",
+    ):
         assert words in page
     short = uidjax.report(clinic(), sections=["parameters", "recommendation"])
     assert short.count("<section") == 2 and short.index('id="parameters"') < short.index('id="recommendation"')

@@ -147,3 +147,10 @@ def test_seeing_a_node_just_before_a_decision():
     )
     gains = [analysis.value_of_information(diagram, before=name).gains[0].gain for name in ("First", "Second")]
     assert gains == near([7, 2])
+
+
+def test_a_data_frame_may_hold_formulas():
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame({"dry": ["rest", "rest"], "wet": ["2 * p", 0.1]}, index=["grey", "clear"])
+    diagram = Diagram([*WEATHER, chance("Feet", ["wet", "dry"], table, parents=["Sky"])], parameters={"p": 0.3})
+    assert diagram["Feet"].table == near(np.array([[0.1, 0.9], [0.6, 0.4]]))

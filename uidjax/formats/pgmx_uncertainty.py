@@ -22,6 +22,8 @@ DISTRIBUTIONS: dict[str, tuple[int, Callable[..., str | None]]] = {
     "lognormal": (2, lambda mu, sigma: f"lognormal({mu}, {sigma})" if sigma else None),
     "gamma": (2, "gamma({}, {})".format),
     "gammamv": (2, lambda mean, sd: f"gamma(mean={mean}, sd={sd})" if sd else None),
+    "erlang": (2, lambda shape, rate: f"gamma({shape}, {rate and 1 / rate})"),
+    "exponential": (1, lambda rate: f"gamma(1, {rate and 1 / rate})"),
     "dirichlet": (1, lambda count: None),
     "complement": (1, lambda weight: None),
 }
@@ -68,6 +70,6 @@ def _read(name: str, value: Element) -> tuple[str, list[float]]:
     if kind and (kind not in DISTRIBUTIONS or len(numbers) != DISTRIBUTIONS[kind][0]):
         raise ModelError(
             f"Node {name!r} has an uncertain value {value.get('distribution')!r} with {len(numbers)} numbers, "
-            f"which is not supported. The distributions are {listing(DISTRIBUTIONS, 10)}."
+            f"which is not supported. The distributions are {listing(DISTRIBUTIONS, 20)}."
         )
     return kind, numbers

@@ -83,5 +83,5 @@ def _curves_and_plane(result: results.Uncertainty) -> Figure:
     plane.axvline(0, color=INK, linewidth=0.8)
     curves.margins(x=0)
     curves.grid(axis="y")
-    figure.legend(loc="outside lower center", ncols=3)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure

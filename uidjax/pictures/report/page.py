@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from uidjax import __version__
 from uidjax.analysis.parameters import parameter_named
 from uidjax.analysis.results import InformationValues, Shares, Sweep, Tornado
-from uidjax.analysis.text import NOT_AVAILABLE, percent, rounded, when, with_error
+from uidjax.analysis.text import NOT_AVAILABLE, percent, rounded, when, with_error, with_unit
 from uidjax.model import Diagram, Node
 from uidjax.model.criteria import total_unit
 from uidjax.pictures.drawing import drawing_of
@@ -29,6 +29,8 @@ from uidjax.units import format_interval, number
 MOST_ENTRIES, MOST_COLUMNS, MOST_TABLES = 400, 10, 200
 # A wider drawing scrolls, since smaller text cannot be read.
 LEAST_SCALE = 0.6
+AMOUNTS = ("Expected utility", "Maximum expected utility", "Total utility", "Gain if seen")
+"""The axes that are in the unit of the total."""
 SECTIONS = {
     "recommendation": "Recommendation",
     "model": "The problem",
@@ -90,7 +92,11 @@ def page_of(study: Study, title: str, question: str | None, wanted: Sequence[str
             result = replace(result, gains=tuple([each for each in result.gains if each.gain]))
         elif isinstance(result, Sweep):
             result = _relabelled(study.diagram, result)
-        return _inline(plot(result), description, next(serials))
+        figure = plot(result)
+        for axis in [axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)]:
+            if axis.get_label_text() in AMOUNTS:
+                axis.label.set_text(with_unit(axis.get_label_text(), unit))
+        return _inline(figure, description, next(serials))
 
     return environment.get_template("page.html").render(
         study=study, title=title, question=question, sections=sections, unit=unit,
