@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uidjax.analysis.common import Seconds, meu_if, meu_of
+from uidjax.analysis.common import Seconds, meu_if, meu_in
 from uidjax.analysis.information import beginning_with
 from uidjax.analysis.results import Case, Option, OptionValues
 from uidjax.errors import ModelError
@@ -82,7 +82,7 @@ def options(
     [('no', -10.0), ('yes', -40.5)]
     """
     limits = Options(memory=memory, max_seconds=max_seconds, engine=engine)
-    meu, model = meu_of(diagram, limits, evidence), lower(diagram, limits, evidence)
+    meu = meu_in(model := lower(diagram, limits, evidence), limits)
     diagram, opening = model.diagram, opening_of(model, limits)
     moves, unseen, cases, _ = opening
 

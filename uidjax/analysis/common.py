@@ -6,7 +6,7 @@ from numbers import Real
 
 from uidjax.errors import ModelError
 from uidjax.expected import Expected
-from uidjax.lowering import Evidence, lower
+from uidjax.lowering import Evidence, Model, lower
 from uidjax.model import Diagram
 from uidjax.options import Options
 from uidjax.planning import expected_meu
@@ -20,9 +20,13 @@ LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
 def meu_of(diagram: Diagram, options: Options, evidence: Evidence = None) -> Expected:
+    return meu_in(lower(diagram, options, evidence), options)
+
+
+def meu_in(model: Model, options: Options) -> Expected:
     """Refuses constraints that cannot be met."""
-    if (meu := meu_if(diagram, options, evidence)).value == -math.inf:
-        solve_model(lower(diagram, options, evidence), options)
+    if (meu := expected_meu(model.diagram, options)).value == -math.inf:
+        solve_model(model, options)
     return meu
 
 

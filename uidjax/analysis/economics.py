@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from uidjax.analysis.changes import weighted_tables
-from uidjax.analysis.common import Seconds, best_strategy, meu_of
+from uidjax.analysis.common import Seconds, best_strategy, meu_in
 from uidjax.analysis.envelope import Envelope
 from uidjax.analysis.results import CostEffectiveness, Efficient
 from uidjax.analysis.results.economics import MOST_PRINTED_STRATEGIES
@@ -64,8 +64,7 @@ def frontier(
     ]
     # At this willingness to pay, neither side takes digits from the other.
     even = (ordinary_size(savings.values()) or 1) / (ordinary_size(effects.values()) or 1)
-    meu_of(diagram := diagram.with_wtp(even), limits, evidence)
-    model = lower(diagram, limits, evidence)
+    meu_in(model := lower(diagram.with_wtp(even), limits, evidence), limits)
     plan = model.compose(meu_job(model, limits, model.tables).plan)
     gradient = Gradient(Builder(plan.sizes).plan(plan.outputs[0]), model.source_tables, savings, limits)
     rewards = [own * sign for own in (*savings.values(), *[even * own for own in effects.values()]) for sign in (1, -1)]

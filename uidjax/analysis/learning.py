@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from uidjax.analysis.changes import Changes, tables_under, weighted_tables, with_infinities
+from uidjax.analysis.changes import Changes, with_infinities
 from uidjax.analysis.common import meu_of
 from uidjax.analysis.results import Estimate, PartialValue
 from uidjax.analysis.variants import Variants
@@ -54,7 +54,7 @@ def with_draws(variants: Variants, evidence: Evidence, seen: int = 1) -> tuple[D
         ),
     ]
     plain = plain_numbers(diagram)
-    for name, tables in weighted_tables(diagram, *tables_under(diagram, variants.changes)).items():
+    for name, tables in variants.tables.items():
         if tables.ndim == 2:
             nodes += _given_draws(plain, name, with_infinities(plain, name, tables), (outer, inner), seen)
     return plain.with_nodes(*nodes), outer

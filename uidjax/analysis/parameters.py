@@ -124,8 +124,6 @@ def parameter_named(diagram: Diagram, label: str) -> Varied:
     """
     if label in diagram.parameters and diagram.parameters[label].is_derived:
         raise ModelError(f"{label!r} is the formula {diagram.parameters[label].value!r}. Vary a parameter in that.")
-    for named in (each for each in named_in(diagram) if each.label == label):
-        return named
     nodes = [node for node in diagram if _squeezed(str(label)).startswith(_squeezed(node.name))]
     candidates = [
         parameter for node in nodes for parameter in entries_of(diagram, node) if math.isfinite(parameter.value)
@@ -133,7 +131,7 @@ def parameter_named(diagram: Diagram, label: str) -> Varied:
     candidates += named_in(diagram)
     wanted = _loose(str(label))
     found = [each for each in candidates if each.label == label] or [c for c in candidates if _loose(c.label) == wanted]
-    # A reader may have named a parameter after its entry.
+    # A reader may have named a parameter after its entry. The parameter comes last, and wins.
     if len({each.label for each in found}) == 1:
         return found[-1]
     if found:

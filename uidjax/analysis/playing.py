@@ -1,7 +1,6 @@
 """A model together with the strategy that is followed in it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,7 @@ class Play:
         of the reward's cases. So one backward pass gives them all.
         """
         network, tables = with_shortcuts(self.model.network, self.model.tables)
-        network = replace(network.with_rewards(scopes), risk_tolerance=None)
+        network = network.with_rewards(scopes)
         probes: Tables = {probe: np.zeros(network.shape(network.axes[probe])) for probe in network.rewards}
         job = self.evaluation(network, tables | probes)
         return list(Gradient(job.plan, job.tables, probes, self.options).run()[1].values())

@@ -1,6 +1,7 @@
 """Where each whole strategy is best: among any variants, and on a grid of two parameters."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def two_way_sweep(
     x.check_allowed(across, (optimal := variants.values(evidence)).value)
     # In a random order, large regions are likely to come first, and ties along an edge last.
     order = np.random.default_rng(0).permutation(points**2)
-    found = [each for _, each in zip(range(MOST_REGIONS), contenders(variants, evidence, optimal, order))]
+    found = islice(contenders(variants, evidence, optimal, order), MOST_REGIONS)
     regions, strategies = np.zeros(points**2, int), []
     for each in sorted(found, key=lambda each: -each.is_best.sum()):
         if (is_new := each.is_best & (regions == 0)).any():

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from uidjax.analysis.acceptability import with_curves, with_strategies
 from uidjax.analysis.choices import Opening, opening_of
-from uidjax.analysis.common import LEVELS, Seconds, listed, meu_of
+from uidjax.analysis.common import LEVELS, Seconds, listed, meu_in
 from uidjax.analysis.learning import check_groups, distributions_in, partial_value
 from uidjax.analysis.results import Chance, Uncertainty
 from uidjax.analysis.variants import Variants
@@ -73,7 +73,7 @@ def uncertainty(
         random = np.random.default_rng(seed)
         changes = {name: own.draw(random, samples).reshape(samples, -1) for name, own in drawn.items()}
         changes = changes or {node.name: _draw(node, samples, concentration, spread, random) for node in uncertain}
-    meu, variants = meu_of(diagram, limits, evidence), Variants(diagram, changes, samples, limits)
+    meu, variants = meu_in(model, limits), Variants(diagram, changes, samples, limits)
     optimal, chances = _solve_cases(variants, opening_of(model, limits), dict(evidence or {}))
     if np.isneginf(meus := optimal.value).any():
         raise InfeasibleError(f"No strategy meets the constraints in sample {meus.argmin()}.")

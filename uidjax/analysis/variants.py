@@ -42,11 +42,13 @@ class Variants:
         self.options = options.replace(fewest_grouped=2) if count >= MANY else options
         model = lower(diagram, options)
         self._unweighted, self.weights = tables_under(diagram, changes)
-        self._filled = fill_zero_rows(model.source, self._finite_tables(self.weights), options)
-        own = self._tables(self.weights)
-        self._varying = {name for name, table in own.items() if table.ndim == 2}
+        self.tables = weighted_tables(diagram, self._unweighted, self.weights)
+        """Those that differ and those of all rewards, in plain numbers."""
+        finite = _finite_parts(self.tables)
+        self._filled = fill_zero_rows(model.source, finite, options)
+        self._own = own = finite | self._filled
         # A plan may rely on the zeros of this diagram, since they are zeros in every variant.
-        drawn = [model.diagram[name] for name in self._varying if diagram[name].is_random]
+        drawn = [model.diagram[name] for name in _varying(own) if diagram[name].is_random]
         self._diagram = model.diagram.with_tables({n.name: (n.table.ravel() + own[n.name].mean(0)) / 2 for n in drawn})
         self.seconds = 0.0
         """About how long one run of each plan so far takes, by prediction."""
@@ -64,7 +66,9 @@ class Variants:
 
         It is minus infinity where the constraints are not met, and means nothing where the evidence is impossible.
         """
-        model, own = lower(self._diagram, self.options, evidence, policy), self._tables(weights or self.weights)
+        model, own = lower(self._diagram, self.options, evidence, policy), self._own
+        if weights:
+            own = _finite_parts(weighted_tables(self.diagram, self._unweighted, weights)) | self._filled
         policies = strategy.explicit_policies() if strategy else {}
         tables = {**model.source_tables, **own, **policy_inputs(policies)}
         shapes = [(choice, each if isinstance(each, CasePolicy) else each.context) for choice, each in policies.items()]
@@ -72,7 +76,7 @@ class Variants:
         fewest = self.options.fewest_grouped
         has_groups = strategy.sdag.groups if strategy else candidates_in(model.network, model.tables, fewest)
         findings = frozenset(model.evidence.items() if has_groups else model.evidence)
-        varying = frozenset([name for name, table in own.items() if table.ndim == 2])
+        varying = _varying(own)
         if (key := (findings, varying, repr(policy), bool(strategy), *shapes)) not in self._functions:
             if strategy:
                 job = plan_evaluation(model.network, model.tables, strategy.sdag, policies, self.options)
@@ -99,17 +103,9 @@ class Variants:
     def log_evidence(self, evidence: Evidence) -> np.ndarray:
         """For each variant, the logarithm of the evidence's probability."""
         model = lower(self._diagram, self.options, evidence)
-        tables = {**model.source_tables, **self._tables(self.weights)}
-        logs = self._batch(model, Builder([]).plan(), tables, self._varying)(tables)
+        tables = {**model.source_tables, **self._own}
+        logs = self._batch(model, Builder([]).plan(), tables, _varying(self._own))(tables)
         return np.where(is_possible(logs), logs, -np.inf)
-
-    def _finite_tables(self, weights: Weights) -> dict[str, np.ndarray]:
-        return {
-            name: finite_part(own) for name, own in weighted_tables(self.diagram, self._unweighted, weights).items()
-        }
-
-    def _tables(self, weights: Weights) -> dict[str, np.ndarray]:
-        return {**self._finite_tables(weights), **self._filled}
 
     def _largest_tables(self, model: Model, own: Changes) -> Tables:
         """Under a risk tolerance, the plan depends on how much is at stake."""
@@ -126,6 +122,14 @@ class Variants:
         job = Job(add_batch_axis(plan, varying, count), tables, self.options)
         self.seconds += sum(rough_seconds(job.plan, ONE_CORE))
         return lambda tables: np.broadcast_to(job.run({**tables, **{k: tables[k].T for k in varying}})[0], count)
+
+
+def _finite_parts(tables: Changes) -> dict[str, np.ndarray]:
+    return {name: finite_part(table) for name, table in tables.items()}
+
+
+def _varying(tables: Changes) -> frozenset[str]:
+    return frozenset([name for name, table in tables.items() if table.ndim == 2])
 
 
 def meu_job(model: Model, options: Options, tables: Tables) -> Job:

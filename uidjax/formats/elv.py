@@ -13,7 +13,7 @@ import pyparsing as pp
 from uidjax.errors import ModelError, listing
 from uidjax.formats.blocks import Declaration, Syntax, parse, property_of, unquoted
 from uidjax.formats.draft import DiagramDraft, bayesian_network
-from uidjax.formats.estimates import Symbolic, label_of, shares_of_rest
+from uidjax.formats.estimates import label_of, share_rest
 from uidjax.formats.files import read_text
 from uidjax.formats.numbers import NUMBER, parse_numbers
 from uidjax.formats.super_values import Combination, uncombined
@@ -173,13 +173,7 @@ def _with_parameters(draft: DiagramDraft, axes: Sequence[str], numbers: np.ndarr
             )
     positions = np.arange(entries.size).reshape(draft.sizes[name], -1).T.tolist()
     for column in positions if draft[name].is_random else ():
-        if any(isinstance(entries[at], Symbolic) for at in column):
-            weights = {at: 1.0 for at in column if notes[at][0] == "#"}
-            weights = weights or {
-                at: entries[at] for at in column if not isinstance(entries[at], Symbolic) and entries[at]
-            }
-            for at, share in zip(weights, shares_of_rest(list(weights.values()))):
-                entries[at] = share
+        share_rest(entries, column, {at: 1.0 for at in column if notes[at][0] == "#"})
     return entries
 
 

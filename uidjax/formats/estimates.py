@@ -1,6 +1,6 @@
 """Other tools' uncertain numbers as parameters. A table that has any holds objects: numbers and `Symbolic` entries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from uidjax.model import Parameter
@@ -34,8 +34,15 @@ class Estimates:
         return Symbolic(quoted(name))
 
 
-def shares_of_rest(weights: Sequence[float]) -> list[Symbolic]:
-    return [Symbolic(REST if weight == sum(weights) else f"{weight / sum(weights)!r} * {REST}") for weight in weights]
+def share_rest(entries: Any, column: Sequence[int], complements: Mapping[int, float]) -> None:
+    """If a distribution holds a parameter, the `complements` share what it leaves, or else its plain entries do."""
+    plain = {at: entries[at] for at in column if not isinstance(entries[at], Symbolic)}
+    if len(plain) == len(column):
+        return
+    weights = complements or {at: entry for at, entry in plain.items() if entry}
+    total = sum(weights.values())
+    for at, weight in weights.items():
+        entries[at] = Symbolic(REST if weight == total else f"{weight / total!r} * {REST}")
 
 
 def label_of(name: str, case: Sequence[tuple[str, str]]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from uidjax.errors import ModelError, listing
 from uidjax.formats.draft import DiagramDraft
-from uidjax.formats.estimates import Symbolic, label_of, shares_of_rest
+from uidjax.formats.estimates import Symbolic, label_of, share_rest
 from uidjax.formats.numbers import parse_numbers
 from uidjax.formats.xml_text import Element, text_of
 from uidjax.model import Parameter
@@ -54,13 +54,9 @@ def with_parameters(
             others = any(entries[at] for at in column if at not in drawn)
             for position, at in enumerate(drawn):
                 entries[at] = Symbolic(f"{row_name}[{position}]" + " * rest" * others)
-        elif any(isinstance(entries[at], Symbolic) for at in column):
-            weights = {at: arguments[at][0] for at in column if kinds[at] == "complement" and arguments[at][0]}
-            weights = weights or {
-                at: entries[at] for at in column if not isinstance(entries[at], Symbolic) and entries[at]
-            }
-            for at, share in zip(weights, shares_of_rest(list(weights.values()))):
-                entries[at] = share
+        else:
+            complements = {at: arguments[at][0] for at in column if kinds[at] == "complement" and arguments[at][0]}
+            share_rest(entries, column, complements)
     return entries
 
 
